@@ -1,0 +1,1 @@
+"""Behaviour from the pose tracks of interacting rodents: who does what to whom, and when."""

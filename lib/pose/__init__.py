@@ -1,0 +1,1 @@
+"""From tracked points to features: skeleton, cleaning, resampling."""

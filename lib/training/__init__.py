@@ -1,0 +1,1 @@
+"""Splits, batches, losses and the one training loop."""
