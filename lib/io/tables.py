@@ -1,0 +1,189 @@
+"""Tables as people and spreadsheets save them: commas, semicolons or tabs, title rows, decimal commas."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .files import atomic
+
+DELIMITERS = ",;\t"
+MAX_TITLE_ROWS = 500
+MAX_TEXT_BYTES = 500_000_000
+NOT_AVAILABLE = ("", "na", "n/a", "#n/a", "nan")
+CUT_SHORT = "The file seems cut short: copy or export it again, or complete that line."
+
+_NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
+_GROUPED_NUMBER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,\s'\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
+_THOUSANDS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+csv.field_size_limit(MAX_TEXT_BYTES)
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, with every line ending as a line feed."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(path, f"is larger than {MAX_TEXT_BYTES // 10**6} MB", "Check that it is the right file.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(path, "is not UTF-8 text", 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").') from error
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror})", "Check the path.") from error
+
+
+def plain(name: str) -> str:
+    """A name without letter case, spaces, hyphens and underscores, for comparing what people typed."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+
+
+def find_header(text: str, required: Sequence[str], optional: Sequence[str] = ()) -> tuple[int, str, list[str]]:
+    """The line (from 0), delimiter and cells of the first row with all of `required`, or else of the nearest miss."""
+    needed, wanted = {plain(name) for name in required}, {plain(name) for name in (*required, *optional)}
+    best, best_rank = (0, ",", [""]), (-1, -1)
+    for number, line in enumerate(islice(io.StringIO(text), MAX_TITLE_ROWS)):
+        delimiter = max(DELIMITERS, key=lambda mark: _header_rank(split_line(line, mark), wanted))
+        cells = split_line(line, delimiter)
+        if any(cells) and needed <= {plain(cell) for cell in cells}:
+            return number, delimiter, cells
+        if (rank := _header_rank(cells, wanted)) > best_rank:
+            best, best_rank = (number, delimiter, cells), rank
+    return best
+
+
+def _header_rank(cells: list[str], wanted: set[str]) -> tuple[int, int]:
+    return len(wanted & {plain(cell) for cell in cells}), sum(map(bool, cells))
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """A table of stripped strings ("" where empty), indexed by line number from 1.
+
+    Columns that match `required` or `optional` apart from case and spaces take those spellings.
+    """
+    text = read_text(path)
+    header_line, delimiter, cells = find_header(text, required, optional)
+    header = _column_names(cells, required, optional, path)
+    rows = dict(_rows(text, header_line + 1, delimiter, path))
+    _fit_to_header(rows, header, text.endswith("\n"), path)
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
+    table = table[[name for name, cell in zip(header, cells) if cell or table[name].any()]]
+    table.attrs["delimiter"] = delimiter
+    return table
+
+
+def _column_names(cells: list[str], required: Sequence[str], optional: Sequence[str], path: Path) -> list[str]:
+    spelling = {plain(name): name for name in (*required, *optional)}
+    names = [spelling.get(plain(cell), _unescape(cell)) or f"column {n}" for n, cell in enumerate(cells, 1)]
+    if missing := [name for name in required if name not in names]:
+        found = ", ".join(filter(None, cells))[:200] or "nothing"
+        remedy = f"The header row needs: {', '.join(required)}."
+        raise InputError(path, f"has no column {', '.join(missing)} (found: {found})", remedy)
+    if (doubled := pd.Index(names).duplicated()).any():
+        raise InputError(path, f"has two columns called {names[doubled.argmax()]}", "Rename or remove one.")
+    return names
+
+
+def _rows(text: str, skipped_lines: int, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The line number and cells of each row that is not empty."""
+    # The reader swallows whatever follows an open quote, so a last line that it must give back shows one up.
+    lines = islice(io.StringIO(text + "\n\0"), skipped_lines, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = skipped_lines + 1
+    for row in reader:
+        if row == ["\0"]:
+            return
+        if row and row[-1].endswith("\0"):
+            raise InputError(path, f"line {line} opens a quotation mark that is never closed", CUT_SHORT)
+        cells = [_unescape(cell.strip()) if "'" in cell else cell.strip() for cell in row]
+        if any(cells):
+            yield line, cells
+        line = skipped_lines + reader.line_num + 1
+
+
+def _fit_to_header(rows: dict[int, list[str]], header: list[str], ends_in_newline: bool, path: Path) -> None:
+    """Pad rows whose empty last cells were not typed, and refuse rows that are too long or were cut off."""
+    width = len(header)
+    short = [line for line, cells in rows.items() if len(cells) < width]
+    if len(rows) > 1 and short == [max(rows)] and not ends_in_newline:
+        raise InputError(path, f"the last line ({short[0]}) has {len(rows[short[0]])} of {width} cells", CUT_SHORT)
+    for line, cells in rows.items():
+        if any(cells[width:]):
+            remedy = "Put quotation marks around a cell that holds the separator, such as a decimal comma."
+            raise InputError(path, f"line {line} has {len(cells)} cells, but the header has {width}", remedy)
+        if len(cells) != width:
+            rows[line] = (cells + [""] * width)[:width]
+
+
+def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    """A column of `read_table` as float64, NaN where it is empty or NA."""
+    codes, cells = pd.factorize(table[column])
+    values = np.array([to_number(cell) for cell in cells], dtype=np.float64)
+    problems = {
+        "which is not a number": ("Write a plain number, such as 29.97.", np.isinf(values)),
+        "which can mean thousands or decimals": (
+            "Write it without a thousands separator, or with more or fewer than three decimals.",
+            _ambiguous(list(cells), table),
+        ),
+    }
+    for cause, (remedy, wrong) in problems.items():
+        if wrong.any():
+            row = wrong[codes].argmax()
+            raise InputError(path, f"line {table.index[row]}: {column} is {cells[codes[row]][:60]!r}, {cause}", remedy)
+    return values[codes]
+
+
+def to_number(cell: str) -> float:
+    """The value of a cell with a decimal point or comma: NaN if it is empty, infinity if it is no number."""
+    if re.fullmatch(_NUMBER, cell):
+        return float(cell.replace(",", "."))
+    if grouped := _GROUPED_NUMBER.fullmatch(cell):
+        return to_number(cell.replace(grouped[1], ""))
+    return np.nan if cell.casefold() in NOT_AVAILABLE else np.inf
+
+
+def _ambiguous(cells: list[str], table: pd.DataFrame) -> np.ndarray:
+    """Which cells look like 1,234 or 1.234, with a mark that the table does not show to be its decimal mark."""
+    marks = [cell[-4] if re.fullmatch(_THOUSANDS_OR_DECIMALS, cell) else "" for cell in cells]
+    delimiter = table.attrs.get("delimiter", ",")
+    if not any(marks) or (delimiter == "," and "," not in "".join(cells)):
+        return np.zeros(len(cells), dtype=bool)
+    shown = _decimal_marks(cells) or _decimal_marks(pd.unique(table.to_numpy().ravel()).tolist())
+    assumed = {",", "."} if delimiter == ";" and len(set(marks) - {""}) == 1 else {"."}
+    return ~np.isin(marks, ["", *(shown or assumed)])
+
+
+def _decimal_marks(cells: list[str]) -> set[str]:
+    certain = [cell for cell in cells if re.fullmatch(_NUMBER, cell) and not re.fullmatch(_THOUSANDS_OR_DECIMALS, cell)]
+    return set("".join(certain)) & {",", "."}
+
+
+def write_table(frame: pd.DataFrame, path: Path, delimiter: str = ",") -> None:
+    """Write a CSV without its index. Text that a spreadsheet would run gets an apostrophe, which `read_table` drops."""
+    safe = frame.rename(columns=_escape)
+    for name in safe.columns:
+        if not pd.api.types.is_numeric_dtype(safe[name]):
+            safe[name] = pd.Series([_escape(cell) for cell in safe[name].tolist()], index=safe.index, dtype=object)
+    text = safe.to_csv(index=False, sep=delimiter, lineterminator="\r\n")
+    with atomic(path) as temporary:
+        # Excel needs the byte-order mark to read anything but ASCII; other programs are better off without it.
+        temporary.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+
+
+def _escape(cell: object) -> object:
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not re.fullmatch(_NUMBER, cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def _unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
