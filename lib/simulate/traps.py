@@ -1,0 +1,91 @@
+"""The quirks of the competition's tracking files, inferred from what a data set's rows and labels show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .script import Bout
+from .video import Scene
+
+SLOW_FPS, LABEL_FPS = 25, 30
+MIN_COPY_CORRELATION = 0.5
+
+
+@dataclass(frozen=True)
+class Row:
+    """A video that a data set describes. `bouts` is empty where it has no labels."""
+
+    split: str
+    lab: str
+    video_id: str
+    scene: Scene
+    frames: int  # duration x fps
+    actions: tuple[str, ...]
+    bouts: list[Bout]
+
+
+class Take(NamedTuple):
+    """One track, from frame `first` up to `stop`, and the videos that share it."""
+
+    rows: list[Row]
+    first: int
+    stop: int
+    bouts: list[Bout]  # on the track's clock
+
+
+def plan_takes(rows: Sequence[Row]) -> list[Take]:
+    rates: dict[str, Counter[int]] = defaultdict(Counter)
+    for row in rows:
+        rates[row.lab][round(row.scene.fps)] += 1
+    return [_take(copies, rates[copies[0].lab].most_common(1)[0][0]) for copies in _group_copies(rows)]
+
+
+def _take(copies: list[Row], usual_fps: int) -> Take:
+    row = copies[0]
+    labelled = [bout for copy in copies for bout in copy.bouts]
+    stop = max([row.frames, *(bout.stop for bout in labelled)])
+    if labelled and (round(row.scene.fps), usual_fps) == (SLOW_FPS, LABEL_FPS):
+        # Labels were counted at the lab's usual rate, which this camera did not have; identities are mixed up too.
+        ratio, mice = SLOW_FPS / LABEL_FPS, row.scene.mice
+        bouts = [
+            Bout((agent + 1) % mice, (target + 1) % mice, action, round(start * ratio), round(end * ratio))
+            for agent, target, action, start, end in row.bouts
+        ]
+        return Take(copies, 0, round(stop * ratio), bouts)
+    # Labels beyond the stated duration mean a track that starts late or, where that is not enough, is longer.
+    first = min([stop - row.frames, *(bout.start for bout in labelled)])
+    return Take(copies, max(first, 0), stop, row.bouts)
+
+
+def _group_copies(rows: Sequence[Row]) -> list[list[Row]]:
+    """Group the videos that are one recording: the same scene and length, with labels on much the same frames.
+
+    Rows alone cannot tell, since many labs film every video alike.
+    """
+    alike: dict[tuple[Scene, int], list[list[Row]]] = defaultdict(list)
+    for row in rows:
+        if row.bouts:
+            groups = alike[row.scene, row.frames]
+            if original := next((group for group in groups if _labels_agree(group[0], row)), None):
+                original.append(row)
+            else:
+                groups.append([row])
+    return [group for groups in alike.values() for group in groups] + [[row] for row in rows if not row.bouts]
+
+
+def _labels_agree(first: Row, second: Row) -> bool:
+    """Whether the two videos' labelled frames correlate."""
+    one, other = _labelled_frames(first), _labelled_frames(second)
+    share_one, share_other, share_both = (np.count_nonzero(mask) / len(mask) for mask in (one, other, one & other))
+    spread = np.sqrt(share_one * (1 - share_one) * share_other * (1 - share_other))
+    return bool(spread > 0 and (share_both - share_one * share_other) / spread > MIN_COPY_CORRELATION)
+
+
+def _labelled_frames(row: Row) -> np.ndarray:
+    labelled = np.zeros(row.frames, bool)
+    for bout in row.bouts:
+        labelled[bout.start : bout.stop] = True
+    return labelled
