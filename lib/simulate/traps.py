@@ -7,23 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .script import Bout
-from .video import Scene
+from ..video import Video
+from .repertoire import CORE_ACTIONS
+from .script import Bout, improvise
+from .video import Scene, film
 
 SLOW_FPS, LABEL_FPS = 25, 30
 MIN_COPY_CORRELATION = 0.5
+NAN_ROWS_SHARE = 0.5
+STEPS_A_PIXEL = 4  # finer than the jitter, and coarse enough for the files to compress
 
 
 @dataclass(frozen=True)
 class Row:
     """A video that a data set describes. `bouts` is empty where it has no labels."""
 
-    split: str
-    lab: str
-    video_id: str
+    video: Video
     scene: Scene
     frames: int  # duration x fps
-    actions: tuple[str, ...]
     bouts: list[Bout]
 
 
@@ -39,8 +40,20 @@ class Take(NamedTuple):
 def plan_takes(rows: Sequence[Row]) -> list[Take]:
     rates: dict[str, Counter[int]] = defaultdict(Counter)
     for row in rows:
-        rates[row.lab][round(row.scene.fps)] += 1
-    return [_take(copies, rates[copies[0].lab].most_common(1)[0][0]) for copies in _group_copies(rows)]
+        rates[row.video.lab][round(row.scene.fps)] += 1
+    return [_take(copies, rates[copies[0].video.lab].most_common(1)[0][0]) for copies in _group_copies(rows)]
+
+
+def track(take: Take, rng: np.random.Generator) -> tuple[np.ndarray, bool, type]:
+    """The take's points (see `film`), whether its file keeps rows for missing points, and its type of frame number."""
+    row = take.rows[0]
+    actions = {action for actions in row.video.scored_actions().values() for action in actions}
+    bouts = take.bouts or improvise(sorted(actions) or CORE_ACTIONS, row.scene.mice, take.stop, row.scene.fps, rng)
+    xy = film(row.scene, bouts, take.stop, rng)
+    xy = np.rint(xy * STEPS_A_PIXEL) / STEPS_A_PIXEL
+    xy[: take.first] = np.nan
+    keep_missing = take.first == 0 and rng.random() < NAN_ROWS_SHARE
+    return xy, keep_missing, np.int16 if take.stop - 1 <= np.iinfo(np.int16).max else np.int32
 
 
 def _take(copies: list[Row], usual_fps: int) -> Take:

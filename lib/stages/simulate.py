@@ -15,6 +15,7 @@ from ..io.tracking import BOUT_COLUMNS, write_annotation, write_tracking
 from ..io.tracks import Tracks
 from ..simulate.labs import DEFAULT_LABS, Lab, video_row
 from ..simulate.video import simulate_video, video_rng
+from .simulate_like import read_rows, write_like
 
 
 def run(
@@ -26,6 +27,10 @@ def run(
     seconds: float = 90.0,
 ) -> None:
     """Simulate the built-in labs, or tracking for the rows of the data set `like`. `labs` picks some of either."""
+    if like is not None:
+        rows = read_rows(like)
+        write_like(out, like, rows, _choose(labs, sorted({row.video.lab for row in rows})), seed)
+        return
     if videos < 1:
         raise InputError("videos", f"is {videos}", "Ask for at least one video a lab.")
     if not 0 < seconds < float("inf"):
