@@ -3,6 +3,7 @@
 import json
 import tomllib
 from dataclasses import asdict, dataclass, field, fields
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..pose.names import PARTS
 from .files import atomic
 
 FILE_NAME = "dataset.toml"
+KINDS = ("self", "directed", "undirected", "background")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ def read_declarations(folder: Path) -> Declarations:
             sound, example = isinstance(value, list) and all(isinstance(v, str) for v in value), f'{key} = ["name"]'
         if not sound:
             raise InputError(path, f"{key} cannot be {value!r}", f"Write it as: {example}")
+    for first, second in combinations(KINDS, 2):
+        if both := sorted(set(values.get(first, [])) & set(values.get(second, []))):
+            raise InputError(path, f"{both[0]} is both {first} and {second}", "Keep it in one of the two lists.")
     return Declarations(**values)
 
 

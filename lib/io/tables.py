@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,23 +16,26 @@ from .files import atomic
 DELIMITERS = ",;\t"
 MAX_TITLE_ROWS = 500
 MAX_TEXT_BYTES = 500_000_000
+BEGINNING = 200_000  # characters: enough to hold any header
 NOT_AVAILABLE = ("", "na", "n/a", "#n/a", "nan")
 CUT_SHORT = "The file seems cut short: copy or export it again, or complete that line."
 
 _NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,\s'\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
 _THOUSANDS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_CLOCK_TIME = re.compile(r"(?:(?P<hours>[0-9]{1,4}):)?(?P<minutes>[0-9]{1,4}):(?P<seconds>[0-5][0-9](?:[.,][0-9]+)?)")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 csv.field_size_limit(MAX_TEXT_BYTES)
 
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, with every line ending as a line feed."""
+def read_text(path: Path, first_characters: int | None = None) -> str:
+    """The text of a UTF-8 file, or its beginning, with every line ending as a line feed."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
+        if not first_characters and path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"is larger than {MAX_TEXT_BYTES // 10**6} MB", "Check that it is the right file.")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(first_characters)
     except UnicodeDecodeError as error:
         raise InputError(path, "is not UTF-8 text", 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").') from error
     except OSError as error:
@@ -44,36 +47,57 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
+def bare_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The number and text of each line that is not empty, without the padding and quotes that a spreadsheet adds."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if bare := re.sub(r'"?[;\t]"?', " ", line).strip().strip(', "'):
+            yield number, bare
+
+
 def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
 
 
-def find_header(text: str, required: Sequence[str], optional: Sequence[str] = ()) -> tuple[int, str, list[str]]:
-    """The line (from 0), delimiter and cells of the first row with all of `required`, or else of the nearest miss."""
-    needed, wanted = {plain(name) for name in required}, {plain(name) for name in (*required, *optional)}
-    best, best_rank = (0, ",", [""]), (-1, -1)
-    for number, line in enumerate(islice(io.StringIO(text), MAX_TITLE_ROWS)):
-        delimiter = max(DELIMITERS, key=lambda mark: _header_rank(split_line(line, mark), wanted))
-        cells = split_line(line, delimiter)
-        if any(cells) and needed <= {plain(cell) for cell in cells}:
-            return number, delimiter, cells
-        if (rank := _header_rank(cells, wanted)) > best_rank:
-            best, best_rank = (number, delimiter, cells), rank
+def find_header(
+    text: str, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+) -> tuple[int, str, list[str]]:
+    """The line (from 0), delimiter and names of the first row with all of `required`, or else of the nearest miss."""
+    wanted = {plain(name): name for name in (*required, *optional)}
+
+    def rank(names: list[str]) -> tuple[int, int]:
+        return len(set(wanted.values()) & set(names)), sum(map(bool, names))
+
+    best = (0, ",", [""])
+    for number, line in enumerate(text.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]):
+        splits = {mark: _respell(split_line(line, mark), wanted, aliases or {}) for mark in DELIMITERS}
+        delimiter, names = max(splits.items(), key=lambda split: rank(split[1]))
+        if any(names) and set(required) <= set(names):
+            return number, delimiter, names
+        if rank(names) > rank(best[2]):
+            best = number, delimiter, names
     return best
 
 
-def _header_rank(cells: list[str], wanted: set[str]) -> tuple[int, int]:
-    return len(wanted & {plain(cell) for cell in cells}), sum(map(bool, cells))
+def _respell(cells: list[str], wanted: dict[str, str], aliases: Mapping[str, str]) -> list[str]:
+    keys = [plain(cell) for cell in cells]
+    names = [wanted.get(key, _unescape(cell)) for key, cell in zip(keys, cells)]
+    for alias, name in aliases.items():
+        if name not in names and plain(alias) in keys:
+            names[keys.index(plain(alias))] = name
+    return names
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """A table of stripped strings ("" where empty), indexed by line number from 1.
 
-    Columns that match `required` or `optional` apart from case and spaces take those spellings.
+    Columns that match `required` or `optional` apart from case and spaces take those spellings. `aliases` maps other
+    names to them, for a table that lacks the proper one.
     """
     text = read_text(path)
-    header_line, delimiter, cells = find_header(text, required, optional)
-    header = _column_names(cells, required, optional, path)
+    header_line, delimiter, cells = find_header(text, required, optional, aliases)
+    header = _column_names(cells, required, path)
     rows = dict(_rows(text, header_line + 1, delimiter, path))
     _fit_to_header(rows, header, text.endswith("\n"), path)
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
@@ -82,9 +106,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return table
 
 
-def _column_names(cells: list[str], required: Sequence[str], optional: Sequence[str], path: Path) -> list[str]:
-    spelling = {plain(name): name for name in (*required, *optional)}
-    names = [spelling.get(plain(cell), _unescape(cell)) or f"column {n}" for n, cell in enumerate(cells, 1)]
+def _column_names(cells: list[str], required: Sequence[str], path: Path) -> list[str]:
+    names = [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
     if missing := [name for name in required if name not in names]:
         found = ", ".join(filter(None, cells))[:200] or "nothing"
         remedy = f"The header row needs: {', '.join(required)}."
@@ -143,6 +166,14 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
     return values[codes]
 
 
+def seconds(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    """Like `numbers`, for times that may also be written as m:ss or h:mm:ss."""
+    clocks = [_CLOCK_TIME.fullmatch(cell) for cell in table[column]]
+    cells = [clock["seconds"] if clock else cell for clock, cell in zip(clocks, table[column])]
+    minutes = [60 * int(clock["hours"] or 0) + int(clock["minutes"]) if clock else 0 for clock in clocks]
+    return numbers(table.assign(**{column: cells}), column, path) + 60 * np.array(minutes)
+
+
 def to_number(cell: str) -> float:
     """The value of a cell with a decimal point or comma: NaN if it is empty, infinity if it is no number."""
     if re.fullmatch(_NUMBER, cell):
@@ -168,13 +199,13 @@ def _decimal_marks(cells: list[str]) -> set[str]:
     return set("".join(certain)) & {",", "."}
 
 
-def write_table(frame: pd.DataFrame, path: Path, delimiter: str = ",") -> None:
+def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write a CSV without its index. Text that a spreadsheet would run gets an apostrophe, which `read_table` drops."""
     safe = frame.rename(columns=_escape)
     for name in safe.columns:
         if not pd.api.types.is_numeric_dtype(safe[name]):
             safe[name] = pd.Series([_escape(cell) for cell in safe[name].tolist()], index=safe.index, dtype=object)
-    text = safe.to_csv(index=False, sep=delimiter, lineterminator="\r\n")
+    text = safe.to_csv(index=False, lineterminator="\r\n")
     with atomic(path) as temporary:
         # Excel needs the byte-order mark to read anything but ASCII; other programs are better off without it.
         temporary.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")

@@ -1,0 +1,132 @@
+"""Which track is which animal, and which animal a label means."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..console import warn
+from ..errors import InputError
+from ..io.import_table import ANIMAL_FIELDS, Row
+from ..io.tables import plain
+from ..io.tracking import MAX_ANIMALS
+from ..io.tracks import Tracks
+from ..pose.quality import MIN_PRESENCE, fragmentation, presence, take_turns
+
+JOIN_TRACKS = (
+    "Join the tracks in the tracker (in SLEAP, set the number of instances), or list each animal's in the table, "
+    "as in mouse1_track = track_0;track_2."
+)
+
+
+@dataclass(frozen=True)
+class Animal:
+    number: int
+    tracks: list[str]  # several if they are fragments of one animal
+    role: str
+    subjects: list[str]
+    id: str
+
+    @property
+    def name(self) -> str:
+        return self.role or self.tracks[0] or f"mouse{self.number}"
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Has it no name but the one that a tracker makes up?"""
+        return not self.subjects and bool(re.fullmatch(r"(track|individual|animal|mouse)?\d*", plain(self.name)))
+
+
+def choose_animals(row: Row, tracks: Tracks, window: slice) -> tuple[list[Animal], Tracks]:
+    """The recording's animals, as mice 1, 2, ..., and their tracks in that order."""
+    present = presence(tracks.xy[window])
+    named = _named_tracks(row, tracks.animals)
+    groups = _complete(named, row, tracks.animals, present) if named else _all_tracks(row, tracks.animals, present)
+    for number in range(len(groups) + 1, MAX_ANIMALS + 1):
+        if any(row.text(f"mouse{number}_{field}") for field in ANIMAL_FIELDS):
+            cause = f"mouse{number} is described, but {row.pose.name} gives {len(groups)} animal(s)"
+            raise row.error(cause, f"Name its track in mouse{number}_track, or empty its cells.")
+    animals = [
+        Animal(
+            number,
+            [tracks.animals[track] for track in group],
+            row.text(f"mouse{number}_role"),
+            row.names(f"mouse{number}_subject"),
+            row.text(f"mouse{number}_id"),
+        )
+        for number, group in enumerate(groups, 1)
+    ]
+    return animals, _joined(tracks, groups, [animal.name for animal in animals])
+
+
+def _named_tracks(row: Row, names: list[str]) -> dict[int, list[int]]:
+    """The tracks that the table gives each mouse number: outright, or by a role or subject that is a track's name."""
+    position = {plain(name): index for index, name in enumerate(names)} | {name: i for i, name in enumerate(names)}
+    named = {}
+    for number in range(1, MAX_ANIMALS + 1):
+        hints = [row.text(f"mouse{number}_{field}") for field in ("role", "subject")]
+        asked = row.names(f"mouse{number}_track") or [hint for hint in hints if hint and plain(hint) in position][:1]
+        if absent := [name for name in asked if plain(name) not in position]:
+            cause = f"{row.pose.name} has no track {absent[0]!r} (it has: {', '.join(names) or 'one, unnamed'})"
+            raise row.error(cause, f"Put one of these in mouse{number}_track.")
+        if asked:
+            named[number] = [position.get(name, position[plain(name)]) for name in asked]
+    used = [track for group in named.values() for track in group]
+    if len(set(used)) < len(used):
+        raise row.error("one track is given twice", "Give each mouseN_track a track of its own.")
+    return named
+
+
+def _all_tracks(row: Row, names: list[str], present: np.ndarray) -> list[list[int]]:
+    kept = np.flatnonzero(present.any(axis=0)).tolist() or list(range(len(names)))
+    if cause := fragmentation(present, names):
+        raise InputError(row.pose, cause, JOIN_TRACKS)
+    if len(kept) > MAX_ANIMALS:
+        raise InputError(row.pose, f"has {len(kept)} tracks, past the limit of {MAX_ANIMALS} animals", JOIN_TRACKS)
+    _warn_left_out(row, [name for track, name in enumerate(names) if track not in kept], "they hold no point")
+    if {plain(names[track]) for track in kept} == {f"mouse{n}" for n in range(1, len(kept) + 1)}:
+        kept.sort(key=lambda track: int(plain(names[track]).removeprefix("mouse")))
+    return [[track] for track in kept]
+
+
+def _complete(named: dict[int, list[int]], row: Row, names: list[str], present: np.ndarray) -> list[list[int]]:
+    """Check the table's choice of tracks. If it names one animal of a pair, the other track is the partner."""
+    others = [track for track in range(len(names)) if not any(track in group for group in named.values())]
+    sound = [track for track in others if present[:, track].mean() >= MIN_PRESENCE]
+    for number, group in named.items():
+        seen = np.asarray(present[:, group].any(axis=1))
+        for track in sound:
+            if take_turns(seen, present[:, track]):
+                cause = f"its tracks are broken into fragments: {names[track]!r} seems to continue mouse{number}"
+                raise InputError(row.pose, cause, f"{JOIN_TRACKS} If it is another animal, set the window.")
+    if len(sound) == 1 and set(named) in ({1}, {2}):
+        named = {1: sound, 2: sound} | named
+        others.remove(sound[0])
+    if unnamed := sorted(set(range(1, max(named))) - set(named)):
+        raise row.error(f"mouse{unnamed[0]}_track is empty", "Number the animals from 1, without gaps.")
+    _warn_left_out(row, [names[track] for track in others], "the table gives them to no animal")
+    return [named[number] for number in sorted(named)]
+
+
+def _warn_left_out(row: Row, names: list[str], reason: str) -> None:
+    if names:
+        warn(f"{row.pose}: tracks left out, since {reason}: {', '.join(names)}")
+
+
+def _joined(tracks: Tracks, groups: list[list[int]], names: list[str]) -> Tracks:
+    """Each animal takes, in each frame, the first of its tracks that is present."""
+    present = presence(tracks.xy)
+    source = np.stack([np.array(group)[present[:, group].argmax(axis=1)] for group in groups], axis=1)
+    frame = np.arange(len(present))[:, None]
+    likelihood = None if tracks.likelihood is None else tracks.likelihood[frame, source]
+    return Tracks(tracks.xy[frame, source], names, tracks.parts, likelihood)
+
+
+def find_animal(name: str, animals: list[Animal]) -> int | None:
+    """The number of the only animal with this subject, or else role, track, id or number (mouse2, 2)."""
+    if not name:
+        return None
+    for spellings in zip(*((a.subjects, [a.role], a.tracks, [a.id]) for a in animals)):
+        if found := [animal.number for animal, own in zip(animals, spellings) if plain(name) in map(plain, own)]:
+            return found[0] if len(found) == 1 else None
+    return next((animal.number for animal in animals if name in (f"mouse{animal.number}", str(animal.number))), None)

@@ -1,0 +1,105 @@
+"""Import one recording: its animals, parts, scale and bouts."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..console import warn
+from ..errors import InputError
+from ..io.declarations import Declarations
+from ..io.import_table import Row
+from ..io.labels import Labels
+from ..io.tracks import Tracks
+from ..pose.names import require_skeleton, unknown_parts
+from ..pose.quality import missing_share
+from .animals import Animal, choose_animals
+from .annotation import Annotation, annotate
+from .behaviours import declared_kinds
+from .identity import Identity
+from .parts import our_names, without_doubted, without_ignored
+from .timing import frame_range, put_on_frames
+
+
+@dataclass(frozen=True)
+class Imported:
+    """All that the tables need to know about a recording; its points are not kept."""
+
+    row: Row
+    identity: Identity
+    animals: list[Animal]
+    frames: int
+    window: tuple[int, int]
+    part_sources: dict[str, str]  # our name -> the file's
+    ignored_parts: list[str]
+    missing_share: float  # as tracked
+    missing_after_cutoff: float
+    fingerprint: str
+    annotation: Annotation | None = None
+    scored: tuple[int, int] | None = None
+
+    @property
+    def split(self) -> str:
+        return "train" if self.annotation else "test"
+
+
+def import_recording(
+    row: Row, identity: Identity, tracks: Tracks, labels: Labels | None, declarations: Declarations, for_training: bool
+) -> tuple[Imported, Tracks]:
+    """`for_training` says that the table has labels, so that no model's part names can apply later."""
+    frames = len(tracks.xy)
+    window = frame_range(row.window_s, row.fps, frames)
+    if window[0] >= window[1]:
+        cause = f"the window holds no frame of {row.pose.name}, which lasts {frames / row.fps:.1f} s"
+        raise row.error(cause, "Give it in seconds from the start of the video.")
+    animals, tracked = choose_animals(row, without_ignored(tracks, declarations), slice(*window))
+    kept = without_doubted(tracked, declarations.min_likelihood or 0)
+    ignored = _check_parts(row, kept, declarations, for_training)
+    shares = missing_share(tracked.xy), missing_share(kept.xy)
+    if shares[1] == 1:
+        cause, remedy = "no point is tracked above min_likelihood", "Track the video again, or lower min_likelihood."
+        if labels:
+            raise InputError(row.pose, cause, remedy)
+        warn(f"{row.pose}: {cause}. {remedy}")
+    names = our_names(kept.parts, declarations)
+    sources = dict(zip(names, kept.parts))
+    imported = Imported(row, identity, animals, frames, window, sources, ignored, *shares, _fingerprint(tracked))
+    if labels:
+        timed = put_on_frames(row, labels, frames)
+        annotation = annotate(row, labels, timed.bouts, animals, declared_kinds(declarations))
+        imported = replace(imported, annotation=annotation, scored=timed.scored)
+    return imported, replace(kept, parts=names)
+
+
+def _check_parts(row: Row, tracks: Tracks, declarations: Declarations, for_training: bool) -> list[str]:
+    """Return the unknown parts that the skeleton can do without. Say what scale stands in for a missing one."""
+    try:
+        require_skeleton(tracks.parts, declarations.body_parts, row.pose)
+    except InputError as error:
+        if for_training:
+            raise
+        warn(f"{error}\nIf the model was trained on these names, nothing is needed: its own names will apply.")
+        if row.px_per_cm is None:
+            warn(f"{row.pose}: px_per_cm is missing, so the scale will come from body length.")
+        return []
+    if row.px_per_cm is None:
+        from ..pose.prepare import MOUSE_LENGTH_CM, pixels_per_cm_from_body  # loads numba
+
+        scale = pixels_per_cm_from_body(tracks, declarations.body_parts)
+        estimate = f"{scale:.1f} px/cm, for a body of {MOUSE_LENGTH_CM:g} cm" if scale > 0 else "but none is seen whole"
+        warn(f"{row.pose}: px_per_cm is missing, so the scale comes from body length ({estimate}).")
+    return unknown_parts(tracks.parts, declarations.body_parts, declarations.ignored_body_parts)
+
+
+def _fingerprint(tracks: Tracks) -> str:
+    """The same for copies of a recording, whatever the order of its animals and parts; "" if nothing is tracked."""
+    x = tracks.xy[..., 0].reshape(len(tracks.xy), -1)
+    return "" if np.isnan(x).all() else hashlib.sha256(np.nan_to_num(np.sort(x, axis=1)).tobytes()).hexdigest()
+
+
+def require_new(recording: Imported, copies: list[Imported]) -> None:
+    """`copies` are the earlier rows with the same points, which may stand only for other stretches of time."""
+    for other in copies:
+        if max(recording.window[0], other.window[0]) < min(recording.window[1], other.window[1]):
+            cause = f"the recording is listed twice: {recording.row.pose.name} has the points of line {other.row.line}"
+            raise recording.row.error(cause, "Remove one of the two rows.")
