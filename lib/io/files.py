@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import InputError
 
@@ -45,17 +47,46 @@ def remove(path: Path) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     with atomic(path) as temporary:
-        temporary.write_text(json.dumps(value, indent=1, ensure_ascii=False), encoding="utf-8")
+        temporary.write_text(json.dumps(value, ensure_ascii=False, default=vars), encoding="utf-8")
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(path, f"is damaged ({error})", "Restore it, or delete it and run the stages again.") from error
 
 
 def write_array(path: Path, array: np.ndarray) -> None:
-    with atomic(path) as temporary:
-        np.save(temporary, array)
+    write_stretches(path, array.shape, array.dtype, [array])
+
+
+def write_stretches(path: Path, shape: tuple[int, ...], dtype: DTypeLike, stretches: Iterable[np.ndarray]) -> None:
+    """Write a .npy file whose rows come a stretch at a time. Not through a map, where a full disk would be a crash."""
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        )
+        for stretch in stretches:
+            file.write(np.ascontiguousarray(stretch, dtype).data)
 
 
 def map_array(path: Path) -> np.ndarray:
-    return np.asarray(np.load(path, mmap_mode="r"))
+    try:
+        return np.asarray(np.load(path, mmap_mode="r"))
+    except (ValueError, EOFError) as error:
+        raise InputError(path, f"is damaged ({error})", "Delete it, and run the stages again.") from error
+
+
+class MappedArrays:
+    """A list of .npy files that maps each on demand, since a process may not hold thousands of files open."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths = paths
+        self._map = lru_cache(maxsize=100)(map_array)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self._map(self.paths[index])

@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
+# For helpers that take arrays: a real call would pass each of them anew, at more cost than the work.
+inlined = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 UNKNOWN = np.complex64(complex(np.nan, np.nan))
 
 

@@ -1,0 +1,1 @@
+"""The variants that the paper compares its design with."""

@@ -1,0 +1,28 @@
+"""Put a network together from settings."""
+
+from .ablation import networks as other
+from .config import Settings
+from .model import GAT, Context, FiLM, Network, Squeezeformer
+from .pose.columns import COLUMNS, GRAPH_NODES, NODE
+
+
+def build_network(s: Settings, labs: int, subjects: int, outputs: int) -> Network:
+    graph = (GRAPH_NODES, len(NODE))
+    spatial = (GAT if s.spatial == "gat" else other.SPATIAL[s.spatial])(*graph, s.graph_width, s.graph_layers)
+    temporal = (
+        Squeezeformer(s.width, s.blocks, s.heads, s.expansion, s.kernel, s.dropout)
+        if s.temporal == "squeezeformer"
+        else other.TEMPORAL[s.temporal](s.width, s.blocks, s.dropout)
+    )
+    fusion = (FiLM if s.fusion == "film" else other.FUSION[s.fusion])(s.width, s.context, s.dropout)
+    return Network(
+        spatial,
+        temporal,
+        Context(labs, subjects, s.context),
+        fusion,
+        graph=graph,
+        features=len(COLUMNS),
+        graph_width=s.graph_width,
+        width=s.width,
+        outputs=outputs,
+    )

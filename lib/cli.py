@@ -1,0 +1,210 @@
+"""The command line. Each command imports what it needs only when it runs, so that help and reruns are quick."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from .config import PRESETS, checked, make_settings
+from .errors import InputError
+
+if TYPE_CHECKING:
+    from .workdir import WorkDir
+
+Arguments = argparse.Namespace
+Option = tuple[str, dict[str, Any]]
+EXTRAS = {"h5py": "lab", "tables": "lab", "sleap_io": "lab", "umap": "discovery", "dask": "cluster"}
+COMMANDS: dict[str, tuple[Callable[[Arguments], None], tuple[Option, ...]]] = {}
+
+
+def option(name: str, help: str, type: Any = str, **more: Any) -> Option:
+    return name, {"help": help, **({} if "action" in more else {"type": type}), **more}
+
+
+def command(name: str, *options: Option) -> Callable[[Callable[[Arguments], None]], None]:
+    """Register a function as a command; its docstring is the help."""
+    return lambda function: COMMANDS.__setitem__(name, (function, options))
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+DATA = option("--data", "the data set (default: the one that the work folder remembers, or data/)", Path, metavar="DIR")
+WORK = option("--work", "the work folder (default: work/)", Path, default=Path("work"), metavar="DIR")
+SETTINGS = (
+    option("--preset", "a set of settings (default: fast)", choices=PRESETS),
+    option("--config", "settings in a TOML file", Path, metavar="FILE"),
+    option("--set", "one setting; may be repeated", action="append", default=[], metavar="KEY=VALUE"),
+)
+TRAINING = (
+    option("--minutes", "train for this long in all, in place of a number of epochs", metavar="N"),
+    option("--folds", "train a network for each of K folds, and average them", metavar="K"),
+    option("--seed", "the training seed", metavar="N"),
+    option("--init", "start from this saved model", lambda text: text and str(Path(text).resolve()), metavar="MODEL"),
+)
+NAME = option("--name", "a name for this run, for compare and blend")
+SUBMISSION = option("--out", "the submission (default: submission.csv)", Path, default=Path("submission.csv"))
+MODEL = option("--model", "a model folder, to use without a work folder", Path, metavar="DIR")
+
+
+def out(help: str) -> Option:
+    return option("--out", help, Path, required=True)
+
+
+def stage(name: str) -> ModuleType:
+    return import_module(f".stages.{name}", __package__)
+
+
+def changed_settings(args: Arguments) -> dict[str, Any]:
+    changes = {}
+    if args.config:
+        from .io.declarations import read_toml
+
+        changes = read_toml(args.config)
+    for assignment in args.set:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}", "has no value", f"Write it as --set {key}=VALUE.")
+        changes[key.strip()] = value.strip()
+    flags = {name[2:]: getattr(args, name[2:], None) for name, _ in TRAINING}
+    changes |= {key: value for key, value in flags.items() if value is not None}
+    return {key: checked(key, value) for key, value in changes.items()}
+
+
+def work_folder(args: Arguments, create: bool = False) -> AbstractContextManager["WorkDir"]:
+    from .workdir import open_work
+
+    return open_work(args.work, getattr(args, "data", None), args.preset, changed_settings(args), create)
+
+
+@command("run", DATA, WORK, SUBMISSION, *SETTINGS, *TRAINING, NAME)
+def _run(args: Arguments) -> None:
+    """all five stages, from tracking files to a submission"""
+    with work_folder(args, create=True) as work:
+        for name in ("preprocess", "features", "train"):
+            stage(name).run(work)
+        stage("tune").run(work, args.name)
+        if (work.data / "test.csv").exists():
+            stage("predict").run(work, args.out)
+
+
+@command("preprocess", DATA, WORK, *SETTINGS)
+def _preprocess(args: Arguments) -> None:
+    """stage 1: unify and clean pose, read labels"""
+    with work_folder(args, create=True) as work:
+        stage("preprocess").run(work)
+
+
+@command("features", WORK, *SETTINGS)
+def _features(args: Arguments) -> None:
+    """stage 2: cache egocentric features"""
+    with work_folder(args) as work:
+        stage("features").run(work)
+
+
+@command("train", WORK, *SETTINGS, *TRAINING)
+def _train(args: Arguments) -> None:
+    """stage 3: train, and store held-out probabilities"""
+    with work_folder(args) as work:
+        stage("train").run(work)
+
+
+@command("tune", WORK, *SETTINGS, NAME)
+def _tune(args: Arguments) -> None:
+    """stage 4: thresholds, held-out scores, and the finished model in WORK/model"""
+    with work_folder(args) as work:
+        stage("tune").run(work, args.name)
+
+
+@command("predict", WORK, MODEL, DATA, SUBMISSION, *SETTINGS)
+def _predict(args: Arguments) -> None:
+    """stage 5: the submission for the test videos"""
+    if args.model:
+        machine = make_settings(changes=machine_settings(args))
+        stage("predict").run_model(args.model, args.data or Path("data"), args.out, machine)
+    elif args.data:  # other videos than the work folder's own, which it must not take for its data set
+        data, args.data = args.data, None
+        with work_folder(args) as work:
+            finished = stage("tune").current(work, stage("preprocess").current(work))
+            stage("predict").run_model(finished.model, data, args.out, work.settings)
+    else:
+        with work_folder(args) as work:
+            stage("predict").run(work, args.out)
+
+
+def machine_settings(args: Arguments) -> dict[str, Any]:
+    """With --model, the model's own settings apply; only how to run it can be chosen."""
+    changes, allowed = changed_settings(args), [*make_settings().of("machine"), "precision"]
+    if fixed := [key for key in changes if key not in allowed]:
+        raise InputError(
+            f"setting {fixed[0]}", "is fixed by the model", f"With --model, set only {', '.join(allowed)}."
+        )
+    return changes
+
+
+@command("score", option("file", "a submission", Path), option("--data", "the data set", Path, default=Path("data")))
+def _score(args: Arguments) -> None:
+    """the competition's metric, against a data set's training labels"""
+    stage("score").run(args.file, args.data)
+
+
+@command(
+    "simulate",
+    out("the folder to write"),
+    option("--like", "write tracking for the rows and labels of this data set", Path, metavar="DIR"),
+    option("--labs", "only these labs", names, metavar="A,B"),
+    option("--seed", "the random seed", int, default=0),
+    option("--videos", "training videos a lab (default: 8)", int, default=8),
+    option("--seconds", "the length of a video (default: 90)", float, default=90.0),
+)
+def _simulate(args: Arguments) -> None:
+    """a data set of simulated mice"""
+    stage("simulate").run(args.out, args.like, args.labs, args.seed, args.videos, args.seconds)
+
+
+@command("check", option("path", "a file or a data set", Path), option("--json", "print JSON", action="store_true"))
+def _check(args: Arguments) -> None:
+    """what a pose file, label file or data set holds, and what is wrong with it"""
+    stage("check").run(args.path, args.json)
+
+
+@command(
+    "import",
+    option("table", "a CSV file with a row a recording", Path),
+    out("the data set to write"),
+    option("--model", "start from this model's behaviours, part names and cutoff", Path, metavar="DIR"),
+)
+def _import(args: Arguments) -> None:
+    """a lab's own files into a data set"""
+    stage("import_files").run(args.table, args.out, args.model)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="egogat", description="Behaviour from the pose of interacting rodents.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (function, options) in COMMANDS.items():
+        subparser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        for flag, details in options:
+            subparser.add_argument(flag, **details)
+    args = parser.parse_args(argv)
+    try:
+        COMMANDS[args.command][0](args)
+        return 0
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename or args.command}: {error.strerror or error}.\nCheck the path, its permissions and the disk."
+    except ModuleNotFoundError as error:
+        if (package := str(error.name).split(".")[0]) not in EXTRAS:
+            raise
+        message = f'{args.command} needs {package}, which is not installed.\nIn the checkout, run: pip install ".[{EXTRAS[package]}]"'
+    except KeyboardInterrupt:
+        print("interrupted: the same command goes on from here", file=sys.stderr)
+        return 130
+    print(f"error: {message}", file=sys.stderr)
+    return 1

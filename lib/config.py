@@ -1,0 +1,173 @@
+"""Typed settings and the presets. docs/settings.md says what each one does."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .errors import InputError
+
+
+def _number(stage: str, default: float, low: float, high: float = math.inf) -> Any:
+    return field(default=default, metadata={"stage": stage, "range": (low, high)})
+
+
+def _choice(stage: str, *choices: str) -> Any:
+    return field(default=choices[0], metadata={"stage": stage, "choices": choices})
+
+
+def _free(stage: str, default: Any) -> Any:
+    return field(default=default, metadata={"stage": stage})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the `fast` preset. Each setting names the stage whose results depend on it."""
+
+    max_speed_cm_s: float = _number("pose", 250.0, 1)
+    max_gap_s: float = _number("pose", 0.33, 0, 10)
+
+    rate: float = _number("features", 7.5, 1, 120)
+    view: str = _choice("features", "egocentric", "arena")
+
+    inputs: str = _choice("network", "all", "coordinates")
+    spatial: str = _choice("network", "gat", "mlp", "stgcn", "stgcn_free")
+    temporal: str = _choice("network", "squeezeformer", "multiscale_cnn", "wavenet")
+    fusion: str = _choice("network", "film", "concatenation", "gated", "attention")
+    graph_width: int = _number("network", 16, 1)
+    graph_layers: int = _number("network", 1, 1)
+    width: int = _number("network", 96, 1)
+    blocks: int = _number("network", 4, 1)
+    heads: int = _number("network", 2, 1)
+    expansion: int = _number("network", 2, 1)
+    kernel: int = _number("network", 7, 1)
+    context: int = _number("network", 32, 4)
+    dropout: float = _number("network", 0.0, 0, 0.9)
+    window: int = _number("network", 128, 8, 4096)
+
+    seed: int = _number("training", 0, 0, 2**31)
+    folds: int = _number("training", 1, 1, 100)
+    repeats: int = _number("training", 1, 1, 100)
+    labelled_videos: int = _number("training", 0, 0)
+    init: str = _free("training", "")
+    epochs: float = _number("training", 20.0, 0.001)
+    min_steps: int = _number("training", 300, 1)
+    max_steps: int = _number("training", 20_000, 1)
+    minutes: float = _number("training", 0.0, 0)
+    patience: int = _number("training", 0, 0)
+    batch: int = _number("training", 16, 1)
+    micro_batch: int = _number("training", 256, 1)
+    learning_rate: float = _number("training", 2e-3, 0)
+    weight_decay: float = _number("training", 0.05, 0)
+    averaging: float = _number("training", 0.2, 0, 1)
+    loss: str = _choice("training", "focal", "bce", "cross_entropy", "ohem")
+    focal_gamma: float = _number("training", 2.0, 0, 10)
+    positive_weight: float = _number("training", 2.0, 0.01)
+    action_boost: float = _number("training", 5.0, 1)
+    lab_balance: float = _number("training", 0.5, 0, 1)
+    scale_jitter: float = _number("training", 0.15, 0, 1)
+    speed_jitter: float = _number("training", 0.0, 0, 1)
+    point_dropout: float = _number("training", 0.1, 0, 0.9)
+    feature_dropout: float = _number("training", 0.0, 0, 0.9)
+    identity_swaps: float = _number("training", 0.0, 0, 1)
+    id_dropout: float = _number("training", 0.5, 0.01, 1)
+    pretrain_epochs: float = _number("training", 0.0, 0)
+    mirror_views: bool = _free("training", False)
+    precision: str = _choice("training", "auto", "float32")
+
+    smoothing: str = _choice("decoding", "median", "ema", "none")
+    smooth_s: float = _number("decoding", 5 / 30, 0, 10)
+    tie_break: str = _choice("decoding", "z_score", "argmax", "priority", "none")
+    merge_gap_s: float = _number("decoding", 1 / 3, 0, 60)
+    min_lab_bouts: int = _number("decoding", 10, 1)
+
+    device: str = _choice("machine", "auto", "cpu", "cuda")
+    compile: bool = _free("machine", False)
+    workers: int = _number("machine", 0, 0, 1024)
+    backend: str = _free("machine", "threads")
+
+    def of(self, *stages: str) -> dict[str, Any]:
+        """The settings that belong to these stages."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] in stages}
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "best": {"folds": 4, "repeats": 2, "mirror_views": True},
+    "competition": {
+        "rate": 15.0,
+        "graph_width": 64,
+        "graph_layers": 2,
+        "width": 256,
+        "heads": 8,
+        "context": 256,
+        "dropout": 0.1,
+        "window": 256,
+        "folds": 5,
+        "epochs": 40.0,
+        "max_steps": 40_000,
+        "batch": 128,
+        "learning_rate": 1e-3,
+        "mirror_views": True,
+        "compile": True,
+    },
+    "paper": {
+        "rate": 30.0,
+        "graph_width": 128,
+        "graph_layers": 3,
+        "width": 512,
+        "blocks": 8,
+        "heads": 16,
+        "expansion": 4,
+        "kernel": 15,
+        "context": 1024,
+        "dropout": 0.1,
+        "epochs": 200.0,
+        "min_steps": 1,
+        "max_steps": 10**9,
+        "patience": 20,
+        "batch": 2048,
+        "micro_batch": 512,
+        "learning_rate": 1e-3,
+        "weight_decay": 1e-4,
+        "averaging": 0.0,
+        "positive_weight": 12.0,
+        "compile": True,
+    },
+}
+
+
+def make_settings(preset: str = "fast", changes: Mapping[str, Any] | None = None) -> Settings:
+    """A preset with changes, which may be typed values or the text of `--set`."""
+    if preset not in PRESETS:
+        raise InputError("--preset", f"there is no preset {preset!r}", f"Use one of: {', '.join(PRESETS)}.")
+    settings = Settings(**PRESETS[preset] | {key: checked(key, value) for key, value in (changes or {}).items()})
+    if settings.width % settings.heads or settings.kernel % 2 == 0:
+        found = f"width = {settings.width}, heads = {settings.heads} and kernel = {settings.kernel} do not fit"
+        raise InputError("settings", found, "Make width a multiple of heads, and kernel odd.")
+    if settings.backend not in ("threads", "processes") and "://" not in settings.backend:
+        remedy = "Use threads, processes, or a dask scheduler's address (tcp://host:8786)."
+        raise InputError("setting backend", f"cannot be {settings.backend!r}", remedy)
+    return settings
+
+
+def checked(key: str, value: Any) -> Any:
+    """One setting's value, in its type and within its limits."""
+    known = {f.name: f for f in fields(Settings)}
+    if key not in known:
+        close = difflib.get_close_matches(key, known, n=1)
+        remedy = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
+        raise InputError(f"setting {key}", "there is no such setting", remedy)
+    kind: Any = known[key].type
+    choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")
+    try:
+        typed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
+        if (not choices or typed in choices) and (not limits or limits[0] <= typed <= min(limits[1], 1e18)):
+            return typed
+    except (ValueError, KeyError):
+        pass
+    expected = f"one of: {', '.join(choices)}" if choices else "true or false"
+    if limits:
+        expected = f"a {'whole ' * (kind is int)}number from {limits[0]}" + f" to {limits[1]}" * (limits[1] < math.inf)
+    raise InputError(f"setting {key}", f"cannot be {value!r}", f"Give {expected}.")

@@ -1,0 +1,119 @@
+"""The feature columns: their order, their names, and what mirroring, swapping roles and scaling do to each.
+
+A row describes one (agent, target) pair at one step: first `NODE` for each node of both animals, then `ANIMAL` for
+both, then `PAIR`, then rolling statistics. Lengths are in body lengths, and whatever holds a length is stored as its
+signed square root. That spends resolution on close and slow, and scaling a recording still just multiplies a column.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from .recording import NODES
+
+FIXED_POINT = 1024  # the cache holds int16: a feature times this
+ROLES = ("agent", "target")
+
+
+class Column(NamedTuple):
+    name: str
+    order: int | None = None  # time derivative of a length: 0 a length, 1 a speed, ...; None for a pure number
+    odd: bool = False  # changes sign in a mirror
+
+
+def _vector(name: str, order: int) -> list[Column]:
+    return [Column(f"{name}_x", order, odd=True), Column(f"{name}_y", order)]
+
+
+NODE = [
+    *_vector("from_agent", 0),  # origin at the agent's centroid, its body axis along +y
+    *_vector("from_target", 0),  # the same for the target, which makes swapping roles a permutation
+    *_vector("velocity", 1),  # differentiated in the arena, then turned to the animal's own axis
+    *_vector("acceleration", 2),
+    *_vector("jerk", 3),
+    Column("speed", 1),  # these two are means of per-frame sizes, so they keep motion that is faster than a step
+    Column("shake", 2),
+    Column("seen"),
+    Column("unseen_for"),
+    Column("virtual"),
+    Column("present"),
+]
+POSTURE = [
+    Column("length", 0),
+    Column("width", 0),
+    Column("bend_sin", odd=True),
+    Column("bend_cos"),
+    Column("length_change", 1),
+    Column("bend_change", odd=True),
+    Column("turn", 1, odd=True),
+    Column("turn_size", 1),
+    *_vector("travel", 1),
+    Column("nose_speed", 1),
+    Column("center_speed", 1),
+    Column("tail_speed", 1),
+    Column("center_shake", 2),
+    Column("nose_seen"),
+    Column("center_seen"),
+    Column("tail_seen"),
+    Column("center_unseen_for"),
+    Column("arena_wall", 0),
+    Column("arena_corner", 0),
+    Column("arena_nose_wall", 0),
+    Column("is_present"),
+]
+TOWARDS = [
+    Column("bearing_sin", odd=True),
+    Column("bearing_cos"),
+    Column("gaze_cos"),
+    Column("heading_sin", odd=True),
+    Column("approach", 1),
+    Column("nose_gap", 0),
+    *(Column(name, 0) for name in ("nose_to_neck", "nose_to_center", "nose_to_tail")),
+    *(Column(name, 0) for name in ("neck_to_center", "neck_to_tail", "center_to_tail")),
+]
+ANIMAL = POSTURE + TOWARDS
+PAIR = [
+    *(Column(f"{node}_distance", 0) for node in ("nose", "neck", "center", "tail")),
+    Column("gap", 0),
+    Column("heading_cos"),
+    Column("closing_speed", 1),
+    Column("relative_speed", 1),
+    Column("joint_speed", 1),
+]
+ROLLED = {"length", "turn_size", "nose_speed", "center_speed", "nose_seen", "center_seen", "tail_seen", "bearing_cos"}
+ROLLED |= {"nose_gap", "center_distance", "gap", "heading_cos", "relative_speed"}
+ROLLING = [("mean", 0.7), ("deviation", 0.7), ("mean", 2.0), ("deviation", 2.0), ("mean", 8.0), ("mean", 30.0)]
+
+
+def _named(prefix: str, columns: list[Column]) -> list[Column]:
+    return [column._replace(name=f"{prefix}.{column.name}") for column in columns]
+
+
+_INSTANT = [
+    *(column for role in ROLES for node in NODES for column in _named(f"{role}.{node}", NODE)),
+    *(column for role in ROLES for column in _named(role, ANIMAL)),
+    *_named("pair", PAIR),
+]
+ROLLED_INDEX = np.array([i for i, column in enumerate(_INSTANT) if column.name.split(".")[-1] in ROLLED])
+COLUMNS = _INSTANT + [
+    column
+    for kind, seconds in ROLLING
+    for column in _named(f"{kind}_{seconds:g}s", [_INSTANT[i] for i in ROLLED_INDEX])
+]
+NAMES = [column.name for column in COLUMNS]
+GRAPH_NODES = len(ROLES) * len(NODES)
+NODE_COLUMNS = GRAPH_NODES * len(NODE)
+
+
+def _exchange(first: str, second: str) -> np.ndarray:
+    other = {first: second, second: first}
+    index = {name: i for i, name in enumerate(NAMES)}
+    return np.array([index[re.sub(f"{first}|{second}", lambda word: other[word[0]], name)] for name in NAMES])
+
+
+MIRROR = _exchange("left", "right")
+MIRROR_SIGN = np.array([-1 if column.odd else 1 for column in COLUMNS], np.float32)
+SWAP = _exchange("agent", "target")
+SIZE_POWER = np.array([0 if column.order is None else 0.5 for column in COLUMNS], np.float32)
+SPEED_POWER = np.array([0.5 * (column.order or 0) for column in COLUMNS], np.float32)

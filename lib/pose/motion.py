@@ -1,0 +1,173 @@
+"""Each animal's motion at the model's rate: resample to about 30 fps, bridge long gaps, and average into steps."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .plane import UNKNOWN, direction, kernel, known, length
+from .recording import CENTER, NECK, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
+
+FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
+UNSEEN_LIMIT_S = 4.0
+
+
+class Motion(NamedTuple):
+    """Arrays are [animals, steps, nodes] or [animals, steps], in body lengths and seconds; points are complex."""
+
+    position: np.ndarray  # a node that is not present lies at the animal's center
+    velocity: np.ndarray
+    speed: np.ndarray
+    shake: np.ndarray  # size of the change of velocity from one frame to the next
+    seen: np.ndarray  # share of the step's frames
+    unseen_for: np.ndarray  # time to the nearest frame in which the node was seen, as a share of the limit
+    present: np.ndarray  # False before the animal first appears, and for a node that is never known
+    centroid: np.ndarray
+    axis: np.ndarray
+    virtual: np.ndarray  # [nodes]
+    arena: tuple[float, float, float, float]  # left, top, right, bottom of the ground that the animals cover
+    rate: float
+
+
+def count_steps(frames: int, fps: float, rate: float) -> int:
+    return math.ceil(frames / fps * rate - 1e-6)
+
+
+def measure_motion(recording: Recording, rate: float) -> Motion:
+    frames, animals, nodes = recording.seen.shape
+    steps, substeps = count_steps(frames, recording.fps, rate), max(round(FINE_FPS / rate), 1)
+    fine_fps = float(rate * substeps)
+    shape = (animals, steps, nodes)
+    position, velocity = np.empty((2, *shape), np.complex64)
+    speed, shake, seen, unseen_for = np.empty((4, *shape), np.float32)
+    pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
+    pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
+    for a in range(animals):
+        stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
+        points, fine_seen = _resample(pose, tracked, a, steps * substeps, stride, scale)
+        _bridge_body(points)
+        _average_motion(points, fine_fps, position[a], velocity[a], speed[a], shake[a])
+        _average_seen(fine_seen, fine_fps, seen[a], unseen_for[a])
+    present, centroid, axis = _body_frames(position)
+    covered = centroid[present[..., CENTER]] if present.any() else np.zeros(1, np.complex64)
+    (left, right), (top, bottom) = np.percentile([covered.real, covered.imag], [1, 99], axis=1).T.tolist()
+    arena = (left, top, right, bottom)
+    virtual = recording.virtual.astype(np.float32)
+    return Motion(position, velocity, speed, shake, seen, unseen_for, present, centroid, axis, virtual, arena, rate)
+
+
+@kernel
+def _resample(
+    pose: np.ndarray, seen: np.ndarray, animal: int, samples: int, stride: float, scale: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """One animal as [nodes, samples], a sample every `stride` frames."""
+    frames, _, nodes = pose.shape
+    points, sample_seen = np.empty((nodes, samples), np.complex64), np.empty((nodes, samples), np.bool_)
+    for sample in range(samples):
+        time = min(max((sample + 0.5) * stride - 0.5, 0.0), frames - 1.0)
+        near = int(time + 0.5)
+        far, share = near + (time > near) - (time < near), abs(time - near)
+        for node in range(nodes):
+            point, other = pose[near, animal, node], pose[far, animal, node]
+            points[node, sample] = (point + (other - point) * share if share > 0 and known(other) else point) * scale
+            sample_seen[node, sample] = seen[near, animal, node]
+    return points, sample_seen
+
+
+@kernel
+def _bridge(track: np.ndarray, backwards: bool) -> None:
+    """Fill gaps linearly and hold the last point to the end; hold the first to the start only if `backwards`."""
+    last = -1
+    for i in range(len(track)):
+        if known(track[i]):
+            if last >= 0:
+                for j in range(last + 1, i):
+                    track[j] = track[last] + (track[i] - track[last]) * ((j - last) / (i - last))
+            elif backwards:
+                track[:i] = track[i]
+            last = i
+    if last >= 0:
+        track[last:] = track[last]
+
+
+@kernel
+def _bridge_body(points: np.ndarray) -> None:
+    """Fill all gaps of one animal. A lost node travels with the body, and a lost center with the nodes still known."""
+    nodes, samples = points.shape
+    center, offsets = points[CENTER], np.empty_like(points)
+    for node in range(nodes):
+        for i in range(samples):
+            offsets[node, i] = points[node, i] - center[i]
+        _bridge(offsets[node], True)
+    for i in range(samples):
+        if not known(center[i]):
+            total, count = 0j, 0
+            for node in range(TAIL_TIP):
+                if known(points[node, i]):
+                    total += points[node, i] - (offsets[node, i] if known(offsets[node, i]) else 0)
+                    count += 1
+            center[i] = total * (1 / count) if count else UNKNOWN
+    _bridge(center, False)
+    for node in range(nodes):
+        for i in range(samples):
+            if not known(points[node, i]):
+                points[node, i] = center[i] + offsets[node, i]
+
+
+@kernel
+def _average_motion(
+    points: np.ndarray, fps: float, position: np.ndarray, velocity: np.ndarray, speed: np.ndarray, shake: np.ndarray
+) -> None:
+    steps, nodes = position.shape
+    substeps = points.shape[1] // steps
+    for node in range(nodes):
+        previous_point, previous_move = complex(UNKNOWN), 0j
+        for step in range(steps):
+            sum_points, sum_moves, path, wobble = 0j, 0j, 0.0, 0.0
+            for i in range(step * substeps, (step + 1) * substeps):
+                point = complex(points[node, i])
+                move = point - previous_point if known(point - previous_point) else 0j
+                sum_points, sum_moves = sum_points + point, sum_moves + move
+                path, wobble = path + length(move), wobble + length(move - previous_move)
+                previous_point, previous_move = point, move
+            position[step, node], velocity[step, node] = sum_points * (1 / substeps), sum_moves * (fps / substeps)
+            speed[step, node], shake[step, node] = path * (fps / substeps), wobble * (fps / substeps)
+
+
+@kernel
+def _average_seen(seen: np.ndarray, fps: float, share: np.ndarray, unseen_for: np.ndarray) -> None:
+    steps, nodes = share.shape
+    substeps = seen.shape[1] // steps
+    step_size = substeps / fps / UNSEEN_LIMIT_S
+    for node in range(nodes):
+        wait = 1.0
+        for step in range(steps):
+            count = 0
+            for i in range(step * substeps, (step + 1) * substeps):
+                count += seen[node, i]
+            wait = 0.0 if count else min(wait + step_size, 1.0)
+            share[step, node], unseen_for[step, node] = count / substeps, wait
+        for step in range(steps - 2, -1, -1):
+            unseen_for[step, node] = min(unseen_for[step, node], unseen_for[step + 1, node] + step_size)
+
+
+@kernel
+def _body_frames(position: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which nodes are present, and each animal's centroid and axis. Moves absent nodes to the center."""
+    animals, steps, nodes = position.shape
+    present = np.empty(position.shape, np.bool_)
+    centroid, axis = np.empty((animals, steps), np.complex64), np.empty((animals, steps), np.complex64)
+    for a in range(animals):
+        for step in range(steps):
+            here, total = known(position[a, step, CENTER]), 0j
+            center = position[a, step, CENTER] if here else np.complex64(0)
+            for node in range(nodes):
+                present[a, step, node] = here and known(position[a, step, node])
+                if not present[a, step, node]:
+                    position[a, step, node] = center
+                if node != TAIL_TIP:
+                    total += position[a, step, node]
+            front = position[a, step, NOSE] + position[a, step, NECK]
+            centroid[a, step] = total * (1 / (nodes - 1))
+            axis[a, step] = direction(front - center - position[a, step, TAIL_BASE])
+    return present, centroid, axis

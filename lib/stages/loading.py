@@ -1,0 +1,101 @@
+"""From a video's tracking file to its cleaned `Recording`: the same for training and for prediction."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..catalogue import PoseFacts
+from ..config import Settings
+from ..errors import InputError
+from ..io.dataset import tracking_path
+from ..io.declarations import Declarations
+from ..io.tracking import read_tracking
+from ..io.tracks import MAX_FRAMES, Tracks
+from ..pose.names import require_skeleton, unknown_parts
+from ..pose.prepare import pixels_per_cm_from_body, prepare
+from ..pose.recording import NODES, TAIL_TIP, Recording
+from ..video import Video
+
+FPS_RANGE = (1, 2000)
+BODY_LENGTH_RANGE_CM = (0.5, 200)
+
+
+class UnknownPartError(InputError):
+    """A body part's name is not known: something to declare for the data set, not a fault of one file."""
+
+
+def load_recording(
+    root: Path, video: Video, declarations: Declarations, settings: Settings
+) -> tuple[Recording, PoseFacts]:
+    path, table = tracking_path(root, video), root / f"{video.split}.csv"
+    if not FPS_RANGE[0] <= video.fps <= FPS_RANGE[1]:
+        remedy = f"Give the camera's frame rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}; it is never guessed."
+        raise InputError(table, f"video {video.id} has frames_per_second {video.fps}", remedy)
+    tracks = read_tracking(path)
+    if len(tracks.xy) / video.fps > MAX_FRAMES / 30:
+        raise InputError(path, f"lasts over a week at {video.fps} fps", "Check the frame rate, or split the video.")
+    track = hashlib.sha1(tracks.xy.data).hexdigest()[:12]
+    tracks = replace(tracks, parts=_part_names(tracks, video, declarations, path))
+    tracks = _usable(tracks, video, declarations.min_likelihood or 0)
+    declared = declarations.body_parts
+    px_per_cm = pixels_per_cm_from_body(tracks, declared) if video.px_per_cm is None else video.px_per_cm
+    if px_per_cm <= 0:
+        raise InputError(table, f"video {video.id} has pix_per_cm_approx {px_per_cm}", "Mend it, or leave it empty.")
+    recording = prepare(tracks, declared, video.fps, px_per_cm, settings.max_speed_cm_s, settings.max_gap_s)
+    if np.isnan(recording.body_length_cm):
+        cause = "no animal is seen from head to tail in any frame to analyse"
+        raise InputError(path, cause, "Check the tracking, the likelihood cutoff and the analysis window.")
+    if not BODY_LENGTH_RANGE_CM[0] <= recording.body_length_cm <= BODY_LENGTH_RANGE_CM[1]:
+        cause = f"video {video.id}: at {px_per_cm:g} px/cm its animals are {recording.body_length_cm:.3g} cm long"
+        raise InputError(table, cause, "Mend pix_per_cm_approx, or leave it empty.")
+    start, stop = video.window
+    body_seen = recording.seen[max(start or 0, 0) : stop, :, :TAIL_TIP]
+    facts = PoseFacts(
+        track=track,
+        frames=len(tracks.xy),
+        animals=recording.animals,
+        first_frames=[_first_frame(recording.seen[:, i, :TAIL_TIP]) for i in range(len(recording.animals))],
+        virtual=[node for node, virtual in zip(NODES, recording.virtual) if virtual],
+        px_per_cm=px_per_cm,
+        body_length_cm=recording.body_length_cm,
+        missing_share=1 - np.count_nonzero(body_seen) / body_seen.size,
+    )
+    return recording, facts
+
+
+def _first_frame(seen: np.ndarray) -> int:
+    """Past the end for an animal that is never seen."""
+    first = int(seen.argmax())
+    return first // seen.shape[1] if seen.flat[first] else len(seen)
+
+
+def _part_names(tracks: Tracks, video: Video, declarations: Declarations, path: Path) -> list[str]:
+    """The parts under the lab's own names where those are declared, so that a declaration overrules an import's guess.
+
+    An unknown name in a training video may be a part that we need. In a test video, the model's parts will do.
+    """
+    declared = declarations.body_parts
+    theirs = {name.casefold() for name in declared.values()}
+    names = [source if (source := video.part_sources.get(n, n)).casefold() in theirs else n for n in tracks.parts]
+    unknown = unknown_parts(names, declared, declarations.ignored_body_parts)
+    try:
+        require_skeleton(names, declared, path)
+    except InputError as error:
+        raise UnknownPartError(*error.args) if unknown else error from None
+    if unknown and video.split == "train":
+        remedy = f'In dataset.toml, write ignored_body_parts = ["{unknown[0]}"], or name it under [body_parts].'
+        raise UnknownPartError(path, f"unknown body part {', '.join(unknown)}", remedy)
+    return names
+
+
+def _usable(tracks: Tracks, video: Video, min_likelihood: float) -> Tracks:
+    """Forget points that the tracker doubted, and those outside the analysis window."""
+    if tracks.likelihood is not None:
+        tracks.xy[tracks.likelihood < np.float32(min_likelihood)] = np.nan
+    start, stop = video.window
+    tracks.xy[: max(start or 0, 0)] = np.nan
+    if stop is not None:
+        tracks.xy[max(stop, 0) :] = np.nan
+    return tracks

@@ -1,0 +1,69 @@
+"""Choose each action's threshold by grid search on held-out probabilities."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from .decode import Cut
+
+BINS = 100
+GRID = np.arange(BINS) / BINS
+DEFAULT = Cut(0.4, 0.1)  # for an action with no held-out bout
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All that the search needs to know of one action in one pair of one video."""
+
+    video: int
+    lab: str
+    action: str
+    counts: np.ndarray  # [2, BINS]: scored frames outside and inside the action, by probability
+    bouts: int
+
+
+def tally(video: int, lab: str, action: str, smoothed: np.ndarray, labels: np.ndarray) -> Tally:
+    """`labels` is 1, 0, or -1 for a frame that was not scored."""
+    bins = np.minimum((smoothed * BINS).astype(np.int32), BINS - 1) + (labels.astype(np.int32) + 1) * BINS
+    counts = np.bincount(bins, minlength=3 * BINS).reshape(3, BINS)[1:]
+    return Tally(video, lab, action, counts, int(np.count_nonzero(np.diff(labels > 0, prepend=False) & (labels > 0))))
+
+
+def choose_cut(tallies: list[Tally]) -> Cut:
+    counts, bouts = sum((t.counts for t in tallies), np.zeros((2, BINS))), sum(t.bouts for t in tallies)
+    if not counts.sum():
+        return DEFAULT
+    everything = counts.sum(axis=0)
+    deviation = max(float(np.cov(GRID, aweights=everything, bias=True)) ** 0.5, 1 / BINS)
+    if not bouts:
+        return Cut(DEFAULT.threshold, deviation)
+    false, true = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+    f1 = 2 * true / (true + false + true[0])
+    return Cut(float(GRID[1 + f1[1:].argmax()]), deviation)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    pooled: dict[str, Cut]
+    labs: dict[str, dict[str, Cut]]  # for each lab seen in training, only the actions that it showed
+
+    def of(self, lab: str) -> dict[str, Cut]:
+        """The actions that may be predicted for a lab."""
+        return self.labs.get(lab, self.pooled)
+
+
+def tune(tallies: Iterable[Tally], shown: Mapping[str, Iterable[str]], min_lab_bouts: int) -> Thresholds:
+    """A lab gets its own threshold where it has enough bouts, and otherwise that of all labs together."""
+    by_action, by_lab = defaultdict(list), defaultdict(list)
+    for t in tallies:
+        by_action[t.action].append(t)
+        by_lab[t.lab, t.action].append(t)
+    pooled = {action: choose_cut(by_action[action]) for action in sorted(set().union(*shown.values()))}
+
+    def own(lab: str, action: str) -> Cut:
+        enough = sum(t.bouts for t in by_lab[lab, action]) >= min_lab_bouts
+        return choose_cut(by_lab[lab, action]) if enough else pooled[action]
+
+    return Thresholds(pooled, {lab: {action: own(lab, action) for action in sorted(shown[lab])} for lab in shown})

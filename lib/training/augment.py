@@ -1,0 +1,60 @@
+"""Augmentation on cached features, on any device. Each change is a permutation of columns, a factor, or a mask."""
+
+import torch
+from torch import Tensor
+
+from ..config import Settings
+from ..pose import columns as c
+from .sampling import Windows
+from .targets import UNSCORED
+
+
+class Views:
+    """The four ways to see a pair: as it is, mirrored, with roles swapped, and both."""
+
+    def __init__(self, device: torch.device) -> None:
+        mirror, swap, sign = (torch.tensor(array, device=device) for array in (c.MIRROR, c.SWAP, c.MIRROR_SIGN))
+        self.order = torch.stack([mirror[mirror], mirror, swap, swap[mirror]])
+        self.factor = torch.stack([sign * sign, sign, sign * sign, sign]) / c.FIXED_POINT
+
+    def __call__(self, stored: Tensor, view: Tensor, dtype: torch.dtype, gain: Tensor | float = 1.0) -> Tensor:
+        """int16 [B, T, columns] and each window's view (mirrored + 2 x swapped) -> features in natural units."""
+        permuted = stored.gather(2, self.order[view][:, None].expand_as(stored))
+        return permuted.to(dtype) * (self.factor[view] * gain)[:, None].to(dtype)
+
+
+class Augmenter:
+    def __init__(self, settings: Settings, undirected: list[bool], device: torch.device, dtype: torch.dtype) -> None:
+        self.settings, self.device, self.dtype, self.views = settings, device, dtype, Views(device)
+        self.undirected, self.size_power, self.speed_power = (
+            torch.tensor(values, device=device) for values in (undirected, c.SIZE_POWER, c.SPEED_POWER)
+        )
+
+    def _chance(self, share: float, *shape: int) -> Tensor:
+        return torch.rand(shape, device=self.device) < share
+
+    def __call__(self, windows: Windows) -> Windows:
+        s, count = self.settings, len(windows.features)
+        # Swapping roles keeps the meaning of an undirected action alone, so the others go unscored in that window.
+        swapped = self._chance(0.5, count) & ((windows.targets != UNSCORED) & self.undirected).flatten(1).any(dim=1)
+        targets = windows.targets.masked_fill(swapped[:, None, None] & ~self.undirected, UNSCORED)
+        ids = torch.where(swapped[:, None], torch.cat([windows.ids[:, :1], windows.ids[:, 1:].flip(1)], 1), windows.ids)
+        unknown_lab = self._chance(s.id_dropout / 5, count, 1)
+        ids = ids * ~(unknown_lab | torch.cat([unknown_lab, self._chance(s.id_dropout, count, 2)], dim=1))
+
+        size = ((2 * torch.rand(count, 1, device=self.device) - 1) * s.scale_jitter).exp()
+        gain = size**self.size_power * windows.speed[:, None] ** self.speed_power
+        dropped = self._chance(s.point_dropout, count, c.GRAPH_NODES, 1).expand(-1, -1, len(c.NODE))
+        gain[:, : c.NODE_COLUMNS] *= ~dropped.flatten(1)
+        stored = windows.features
+        if s.identity_swaps:
+            t = torch.arange(stored.shape[1], device=self.device)
+            a = torch.randint(0, stored.shape[1], (count, 1), device=self.device)
+            inside = (
+                (t >= a)
+                & (t < a + torch.randint(1, 64, (count, 1), device=self.device))
+                & self._chance(s.identity_swaps, count, 1)
+            )
+            stored = torch.where(inside[..., None], stored[..., self.views.order[2]], stored)
+        features = self.views(stored, self._chance(0.5, count) + 2 * swapped, self.dtype, gain)
+        return windows._replace(features=features, targets=targets, ids=ids)

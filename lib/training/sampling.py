@@ -1,0 +1,97 @@
+"""Draw training windows from cached streams, on the device that trains."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..config import Settings
+
+RESIDENT_SHARE = 0.6  # of a GPU's free memory, which the cached rows may take
+
+
+class Arrays(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> np.ndarray: ...
+
+
+class Windows(NamedTuple):
+    features: Tensor  # [B, T, columns]; int16 as drawn, in natural units once augmented
+    targets: Tensor  # int8 [B, T, actions]
+    ids: Tensor  # [B, 3]: lab, agent, target
+    valid: Tensor | None  # [B, T], or None where nothing is padded
+    speed: Tensor  # [B]: steps of the recording a step of the window
+
+
+class Rows:
+    """The rows of many arrays: held on the device if `resident`, or else read from the arrays for each batch."""
+
+    def __init__(self, arrays: Arrays, device: torch.device, resident: bool) -> None:
+        self.arrays, self.device, self.held = arrays, device, None
+        if resident:
+            edges = np.cumsum([0, *(len(arrays[i]) for i in range(len(arrays)))])
+            self.offsets = torch.tensor(edges, device=device)
+            self.held = torch.tensor(arrays[0][:0], device=device).new_empty((edges[-1], arrays[0].shape[1]))
+            for i in range(len(arrays)):
+                self.held[edges[i] : edges[i + 1]] = torch.tensor(arrays[i])
+
+    def gather(self, streams: Tensor, steps: Tensor) -> Tensor:
+        """[B], [B, T] -> [B, T, columns]"""
+        if self.held is not None:
+            return self.held[self.offsets[streams, None] + steps]
+        rows = [self.arrays[stream][index] for stream, index in zip(streams.tolist(), steps.cpu().numpy())]
+        return torch.from_numpy(np.stack(rows)).to(self.device)
+
+
+class Sampler:
+    """Action-rich sampling: a window with an action is `action_boost` times as likely as one without.
+
+    A lab's share of the windows is its share of the data to the power 1 - `lab_balance`, so that a small lab counts,
+    as it does in the metric. Without `targets`, every window counts as scored.
+    """
+
+    def __init__(
+        self, features: Arrays, targets: Arrays | None, ids: np.ndarray, settings: Settings, device: torch.device
+    ) -> None:
+        self.window, self.hop, self.device = settings.window, max(settings.window // 4, 1), device
+        lengths = np.array([len(features[i]) for i in range(len(features))])
+        weights = [self._weights(n, targets[i] if targets else None, settings) for i, n in enumerate(lengths)]
+        streams = np.repeat(np.arange(len(lengths)), [len(w) for w in weights])
+        weight, labs = np.concatenate(weights), ids[streams, 0]
+        lab_windows = np.bincount(labs, weight > 0)
+        weight *= (lab_windows ** (1 - settings.lab_balance) / np.bincount(labs, weight).clip(1e-9))[labs]
+        self.scored_steps = int(lab_windows.sum()) * self.hop
+        self.shortest = int(lengths.min())
+        starts = np.concatenate([np.arange(len(w)) * self.hop for w in weights])
+        self.streams, self.starts, self.lengths, self.ids, self.cumulative = (
+            torch.tensor(array, device=device) for array in (streams, starts, lengths, ids, np.cumsum(weight))
+        )
+        size = lengths.sum() * features[0].shape[1] * features[0].itemsize
+        resident = device.type == "cuda" and size < RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+        self.features = Rows(features, device, resident)
+        self.targets = Rows(targets, device, resident) if targets else None
+
+    def _weights(self, steps: int, targets: np.ndarray | None, settings: Settings) -> np.ndarray:
+        """The weight of the window around each hop."""
+        starts = np.arange(0, steps, self.hop)
+        if targets is None:
+            return np.ones(len(starts))
+        best = np.maximum.reduceat(targets.max(axis=1), starts)
+        has_action = np.convolve(best > 0, np.ones(3))[1:-1] > 0
+        return np.where(has_action, settings.action_boost, 1.0) * (best >= 0)
+
+    def draw(self, count: int, speed_jitter: float = 0.0) -> Windows:
+        chance, shift, stretch = torch.rand(3, count, dtype=torch.float64, device=self.device)
+        picks = torch.searchsorted(self.cumulative, chance * self.cumulative[-1], right=True)
+        picks = picks.clamp(max=len(self.starts) - 1)
+        streams, speed = self.streams[picks], ((2 * stretch - 1) * speed_jitter).exp()
+        lengths, reach = self.lengths[streams], (speed * (self.window - 1)).long() + 1
+        starts = (self.starts[picks] + (shift * self.hop).long() - reach // 2).minimum(lengths - reach).clamp(min=0)
+        steps = starts[:, None] + (speed[:, None] * torch.arange(self.window, device=self.device)).long()
+        valid, steps = steps < lengths[:, None], steps.minimum(lengths[:, None] - 1)
+        features = self.features.gather(streams, steps)
+        targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
+        padded = self.shortest < self.window * np.exp(speed_jitter)
+        targets = targets.masked_fill(~valid[..., None], -1)
+        return Windows(features, targets, self.ids[streams], valid if padded else None, speed.float())

@@ -1,0 +1,101 @@
+"""Train one network to find behaviours."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..config import Settings
+from ..model import Network
+from ..pose import columns as c
+from ..vocabulary import Vocabulary
+from . import hardware
+from .augment import Augmenter, Views
+from .loop import Plan, fit
+from .loss import class_weights, masked_loss
+from .sampling import Arrays, Sampler
+from .targets import FULL
+
+MIN_DEVIATION = 0.1  # a column that barely varies in training must not explode on other data
+SAMPLE_WINDOWS = 256
+CPU_MICRO_BATCH = 2**22  # width x steps that a CPU takes at once, which bounds its memory
+
+
+def make_plan(sampler: Sampler, settings: Settings, epochs: float, seed: int, seconds: float) -> tuple[Plan, int]:
+    """The plan, and the windows that each process draws at a time. An epoch is as many steps as the data has."""
+    each = math.ceil(settings.batch / hardware.world_size())
+    limit = settings.micro_batch
+    if sampler.device.type == "cpu":
+        limit = min(limit, max(CPU_MICRO_BATCH // (settings.width * settings.window * settings.blocks), 1))
+    accumulate = math.ceil(each / limit)
+    steps = math.ceil(epochs * sampler.scored_steps / (settings.batch * settings.window))
+    plan = Plan(
+        steps=min(max(steps, settings.min_steps), settings.max_steps),
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
+        accumulate=accumulate,
+        averaging=settings.averaging,
+        seconds=seconds,
+        evaluations=math.ceil(epochs) if settings.patience else 8,
+        patience=settings.patience,
+        seed=seed,
+        dtype=hardware.compute_type(sampler.device, settings),
+        compile=settings.compile,
+    )
+    return plan, math.ceil(each / accumulate)
+
+
+def set_normalisation(network: Network, sampler: Sampler, settings: Settings) -> None:
+    """Standardise each column over all four views. Nodes share their statistics, as they share the GAT's weights."""
+    view = torch.arange(SAMPLE_WINDOWS, device=sampler.device) % 4
+    rows = Views(sampler.device)(sampler.draw(SAMPLE_WINDOWS).features[:, ::4], view, torch.float32).flatten(0, 1)
+    nodes, pair = rows[:, : c.NODE_COLUMNS].reshape(-1, len(c.NODE)), rows[:, c.NODE_COLUMNS :]
+    network.mean.copy_(torch.cat([nodes.mean(0).repeat(c.GRAPH_NODES), pair.mean(0)]))
+    network.scale.copy_(1 / torch.cat([nodes.std(0).repeat(c.GRAPH_NODES), pair.std(0)]).clamp(min=MIN_DEVIATION))
+    if settings.inputs == "coordinates":
+        network.scale *= torch.tensor([".from_agent_" in name for name in c.NAMES], device=sampler.device)
+
+
+def action_frequency(targets: Arrays) -> np.ndarray:
+    """Each action's share of the time in which it was scored."""
+    filled = sum(targets[i].clip(min=0).sum(axis=0, dtype=np.int64) for i in range(len(targets)))
+    scored = sum((targets[i] >= 0).sum(axis=0) for i in range(len(targets)))
+    return filled / FULL / np.maximum(scored, 1)
+
+
+def train(
+    network: Network,
+    training: Sampler,
+    held_out: Sampler | None,
+    frequency: np.ndarray,
+    vocabulary: Vocabulary,
+    settings: Settings,
+    seed: int,
+    seconds: float,
+    checkpoint: Path,
+    description: str,
+) -> list[dict[str, float]]:
+    device = training.device
+    plan, count = make_plan(training, settings, settings.epochs, seed, seconds)
+    augment = Augmenter(
+        settings, [action in vocabulary.undirected for action in vocabulary.actions], device, plan.dtype
+    )
+    weights = class_weights(torch.tensor(frequency, dtype=torch.float32, device=device))
+
+    def batch_loss(model: nn.Module) -> Tensor:
+        windows = augment(training.draw(count, settings.speed_jitter))
+        return masked_loss(model(windows.features, windows.ids, windows.valid), windows.targets, weights, settings)
+
+    def held_out_loss(model: nn.Module) -> float:
+        assert held_out
+        torch.manual_seed(0)  # the same windows each time
+        losses = []
+        for _ in range(math.ceil(min(SAMPLE_WINDOWS, held_out.scored_steps / settings.window / 2) / count)):
+            windows = held_out.draw(count)
+            logits = model(windows.features.to(plan.dtype) / c.FIXED_POINT, windows.ids, windows.valid)
+            losses.append(masked_loss(logits, windows.targets, weights, settings))
+        return torch.stack(losses).mean().item()
+
+    return fit(network, batch_loss, plan, held_out_loss if held_out else None, checkpoint, description)

@@ -1,0 +1,130 @@
+"""The work folder: the settings that it remembers, its lock, and the keys that say whether an artifact is current.
+
+An artifact's name holds a digest of the settings, inputs and source code that made it. So it exists or it does not,
+nothing is ever rewritten in place, and runs with different settings share whatever they have in common.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from .config import Settings, make_settings
+from .errors import InputError
+from .io.files import PARTIAL, read_json, remove, write_json
+
+DEFAULT_DATA = Path("data")
+MARKER = "egogat.json"
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha1(json.dumps(values, sort_keys=True, default=vars).encode()).hexdigest()[:12]
+
+
+@cache
+def code_digest(*patterns: str) -> str:
+    """A digest of these source files of the package."""
+    paths = [path for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern))]
+    return digest([path.read_text(encoding="utf-8") for path in paths])
+
+
+def file_state(path: Path | str) -> list[int] | None:
+    """What changes when a file does, without reading it."""
+    try:
+        stat = Path(path).stat()
+    except OSError:
+        return None
+    return [stat.st_size, stat.st_mtime_ns]
+
+
+def prune(folder: Path, wanted: Iterable[str]) -> None:
+    """Delete other versions of these files, which are named `what.key.ending`, and what a killed run left."""
+    names = set(wanted)
+    current = {(name.split(".")[0], name.split(".")[1]) for name in names}
+    subjects = {what for what, _ in current}
+    for path in folder.glob("*.*"):
+        what, key, *_ = path.name.split(".")
+        if PARTIAL in path.name or (what in subjects and (what, key) not in current):
+            remove(path)
+
+
+def is_leader() -> bool:
+    """Whether this is the process that writes. Under torchrun, only the first is."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+@dataclass(frozen=True)
+class WorkDir:
+    root: Path
+    data: Path
+    settings: Settings
+
+    def cache(self, name: str, *stages: str) -> Path:
+        """The folder of one kind of cached array, under the present settings of these stages."""
+        return self.root / name / digest(self.settings.of(*stages))
+
+    def stale(self, what: str, script: str) -> InputError:
+        return InputError(self.root, f"{what} missing or out of date", f"Run {script} --work {self.root} first.")
+
+
+@contextmanager
+def open_work(
+    root: Path,
+    data: Path | None = None,
+    preset: str | None = None,
+    changes: Mapping[str, Any] | None = None,
+    create: bool = False,
+) -> Iterator[WorkDir]:
+    """Lock the folder and merge these options into those it remembers. Another preset starts the changes afresh."""
+    marker = root / MARKER
+    if not marker.exists():
+        if not create:
+            raise InputError(root, "is not a work folder yet", f"Run 01_preprocess.py --data DIR --work {root} first.")
+        _require_unused(root)
+    make_settings(preset or "fast", changes if not marker.exists() else None)
+    root.mkdir(parents=True, exist_ok=True)
+    with _locked(root):
+        before = read_json(marker) if marker.exists() else {"data": None, "preset": "fast", "changes": {}}
+        kept = before["changes"] if preset in (None, before["preset"]) else {}
+        options = {
+            "data": str((data or Path(before["data"] or DEFAULT_DATA)).resolve()),
+            "preset": preset or before["preset"],
+            "changes": kept | dict(changes or {}),
+        }
+        work = WorkDir(root, Path(options["data"]), make_settings(options["preset"], options["changes"]))
+        if options != before and is_leader():
+            write_json(marker, options)
+        try:
+            yield work
+        except InputError as error:  # a refused command leaves the folder as it was, unless it only came too early
+            if options != before and before["data"] and error.source != root and is_leader():
+                write_json(marker, before)
+            raise
+
+
+def _require_unused(root: Path) -> None:
+    for name in ("model", "runs", "trained", "pose", "features", "catalogue.json"):
+        if (root / name).exists():
+            raise InputError(root / name, "exists, but this is not a work folder of ours", "Give --work a new folder.")
+
+
+@contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    """The system releases the lock when its holder dies, however that happens."""
+    lock = FileLock(root / ".lock", timeout=0)
+    try:
+        if is_leader():
+            lock.acquire()
+    except Timeout:
+        raise InputError(root, "another command is using it", "Wait for that one, or use another --work.") from None
+    try:
+        yield
+    finally:
+        lock.release()
