@@ -34,11 +34,9 @@ def all_kinds(recordings: list[Imported], declared: Kinds) -> Kinds:
 
 def video_tables(recordings: list[Imported], kinds: Kinds) -> dict[str, pd.DataFrame]:
     """The table of each split, with the same columns."""
-    used: dict[str, set[str]] = defaultdict(set)
-    for recording in recordings:
-        used[recording.identity.lab] |= set(recording.annotation.kinds if recording.annotation else ())
+    ethograms = _ethograms(recordings)
     animals = max(len(recording.animals) for recording in recordings)
-    rows = [_row(r, _whitelist(r, kinds, used[r.identity.lab]), animals) for r in recordings]
+    rows = [_row(r, _whitelist(r, kinds, ethograms[r.identity.lab]), animals) for r in recordings]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     return {
         split: pd.DataFrame([row for row, r in zip(rows, recordings) if r.split == split], None, columns, dtype=object)
@@ -46,16 +44,27 @@ def video_tables(recordings: list[Imported], kinds: Kinds) -> dict[str, pd.DataF
     }
 
 
-def _whitelist(recording: Imported, kinds: Kinds, used_by_lab: set[str]) -> list[str]:
-    """Unless the table or the label file says what was scored, it is what this lab's label files use."""
+def _ethograms(recordings: list[Imported]) -> dict[str, list[set[str]]]:
+    """Each lab's sets of behaviours that were scored together: label files that share a behaviour share a set."""
+    ethograms: dict[str, list[set[str]]] = defaultdict(list)
+    for recording in recordings:
+        if recording.annotation:
+            used, known = set(recording.annotation.kinds), ethograms[recording.identity.lab]
+            known[:] = [*(e for e in known if not e & used), used.union(*(e for e in known if e & used))]
+    return ethograms
+
+
+def _whitelist(recording: Imported, kinds: Kinds, ethograms: list[set[str]]) -> list[str]:
+    """Unless the table or the label file says what was scored, it is the ethogram that the labels belong to."""
     animals, annotation = len(recording.animals), recording.annotation
     if annotation is None:
         return whitelist(scored_behaviours(recording.row, kinds) or kinds, kinds, range(1, animals + 1), animals)
-    entries = whitelist(annotation.behaviours or used_by_lab, kinds, annotation.agents, animals)
+    ethogram = next((names for names in ethograms if names & set(annotation.kinds)), set())
+    entries = whitelist(annotation.behaviours or ethogram, kinds, annotation.agents, animals)
     if not entries:
         cause = f"{recording.row.labels} holds no behaviour to learn, other than background"
         raise recording.row.error(cause, "Declare its behaviours in dataset.toml, or list them in `behaviours`.")
-    if not annotation.behaviours and (absent := sorted(used_by_lab - set(annotation.kinds))):
+    if not annotation.behaviours and (absent := sorted(ethogram - set(annotation.kinds))):
         assumed = f"{recording.identity.name}: no bout of {', '.join(absent)}, taken as scored and absent"
         say(f"{assumed}. If nobody looked for it, list what was scored in `behaviours`.")
     unwatched = [animal.name for animal in recording.animals if animal.number not in annotation.agents]

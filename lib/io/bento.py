@@ -60,8 +60,8 @@ def _bouts(lines: Lines, channels: list[str], path: Path) -> list[Event]:
             behaviour = ""
         elif line.startswith(">"):
             behaviour = line[1:].strip()
-        elif plain(line) != "startstopduration":
-            times = [to_number(cell) for cell in line.split()]
+        elif not re.fullmatch(r"(?i)start\W+stop\W+duration", line):
+            times = [to_number(cell) for cell in re.split(r"[\s;]+", line)]
             if len(times) != 3 or not all(map(math.isfinite, times[:2])):
                 raise InputError(path, f"line {number} is not a start, a stop and a duration: {line[:60]!r}", CUT_SHORT)
             subject, _, target = opened[-1].partition(TOWARDS)

@@ -8,8 +8,8 @@ from .labels import Clock, Event, Labels, checked
 from .tables import CUT_SHORT, bare_lines, read_text
 
 BACKGROUND = ("base", "other", "none", "background")
-_STREAM = re.compile(r"(S\d+):(?:\s+start\s+end\s+type)?", re.IGNORECASE)
-_ROW = re.compile(r"([0-9]+)\s+([0-9]+)\s+(.+)")
+_STREAM = re.compile(r"(S\d+):(?:\W+start\W+end\W+type)?", re.IGNORECASE)
+_ROW = re.compile(r"([0-9]+)[\s,;]+([0-9]+)[\s,;]+(.+)")
 
 
 def is_caltech(beginning: str) -> bool:
@@ -30,7 +30,7 @@ def read_caltech(path: Path) -> list[Labels]:
         elif streams and line.strip("-"):
             raise InputError(path, f"line {number} is not a start, an end and a name: {line[:60]!r}", CUT_SHORT)
         elif not streams and listed is not None:
-            listed.append(line.rsplit(maxsplit=1)[0])
+            listed.append(re.sub(r"[\s,;]+\S+$", "", line))
         elif line.casefold().startswith("configuration file"):
             listed = []
     last_frame = _last_frame(streams, listed or [], path)

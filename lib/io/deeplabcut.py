@@ -27,6 +27,8 @@ COORDS = ("x", "y", "likelihood")
 OWN_KEYS = ["df_with_missing", "tracks"]  # of analysis and filtering; of tracklet stitching
 LANDMARKS = "single"  # the individual under which unique body parts are kept
 Column = tuple[str, str, str]  # individual ("" in a single-animal project), body part, coordinate
+# Frame numbers, column labels in order, and pandas' blocks of one type each: their labels and [frames, columns].
+Layout = tuple[np.ndarray, list[tuple], list[tuple[list[tuple], np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,15 @@ def read_deeplabcut_h5(path: Path) -> Tracks:
         if len(keys) != 1:
             raise InputError(path, f"holds several tables ({', '.join(keys)})", "Save the pose in a file of its own.")
         group = file[keys[0]]
-        index, blocks = _table_layout(group, path) if "table" in group else _fixed_layout(group, path)
+        index, labels, blocks = _table_layout(group, path) if "table" in group else _fixed_layout(group, path)
         if index.dtype.kind not in "iuf":
             raise InputError(path, "has rows that are not numbered frames", "Give the output of `analyze_videos`.")
-        columns = [_column(label) for labels, _ in blocks for label in labels]
-        values = [column for labels, block in blocks for column in block.reshape(len(index), len(labels)).T]
-        return _tracks(index, columns, values, path)
+        columns = {
+            label: column
+            for own_labels, block in blocks
+            for label, column in zip(own_labels, block.reshape(len(index), len(own_labels)).T)
+        }
+        return _tracks(index, [_column(label) for label in labels], [columns[label] for label in labels], path)
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -93,24 +98,22 @@ def _unpickled(attribute: bytes) -> Any:
         raise ValueError("its column names are damaged") from error
 
 
-def _table_layout(group: Any, path: Path) -> tuple[np.ndarray, list[tuple[list, np.ndarray]]]:
-    """The frame numbers, and each block of columns with their labels."""
+def _table_layout(group: Any, path: Path) -> Layout:
     rows, attributes = read_array(group["table"], path), group["table"].attrs
-    blocks = _unpickled(group.attrs["values_cols"])
-    return rows["index"], [(_unpickled(attributes[f"{block}_kind"]), rows[block]) for block in blocks]
+    blocks = [(_unpickled(attributes[f"{name}_kind"]), rows[name]) for name in _unpickled(group.attrs["values_cols"])]
+    return rows["index"], _unpickled(group.attrs["non_index_axes"])[0][1], blocks
 
 
-def _fixed_layout(group: Any, path: Path) -> tuple[np.ndarray, list[tuple[list, np.ndarray]]]:
-    def level(items: str, number: int) -> np.ndarray:
-        values, codes = (read_array(group[f"{items}_{kind}{number}"], path) for kind in ("level", "label"))
-        return values[codes]
+def _fixed_layout(group: Any, path: Path) -> Layout:
+    def array(name: str) -> np.ndarray:
+        return read_array(group[name], path)
 
-    blocks = []
-    for block in range(group.attrs["nblocks"]):
-        items = f"block{block}_items"
-        labels = list(zip(*(level(items, number) for number in range(group.attrs[f"{items}_nlevels"]))))
-        blocks.append((labels, read_array(group[f"block{block}_values"], path)))
-    return read_array(group["axis1"], path), blocks
+    def labels(axis: str) -> list[tuple]:
+        levels = range(group.attrs[f"{axis}_nlevels"])
+        return list(zip(*(array(f"{axis}_level{level}")[array(f"{axis}_label{level}")] for level in levels)))
+
+    blocks = [(labels(f"block{n}_items"), array(f"block{n}_values")) for n in range(group.attrs["nblocks"])]
+    return array("axis1"), labels("axis0"), blocks
 
 
 def _column(label: tuple) -> Column:

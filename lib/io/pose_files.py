@@ -1,6 +1,9 @@
 """What the pose readers share: columns of numbers, HDF5 files, size limits and the signs of a missing point."""
 
 import math
+import mmap
+import re
+import struct
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +17,8 @@ from ..errors import InputError
 from .tracks import MAX_FRAMES, MAX_POINTS
 
 EXPORT_AGAIN = "The file seems damaged or cut short: copy or export it again."
+HEAP_SIGNATURE = b"GCOL\x01\0\0\0"
+_HEAP_ENTRY = struct.Struct("<H6xQ")  # index and size; a heap's own header has its size in the same place
 MAX_EMPTY_FRAMES = 2_000_000  # before or between stored frames; more is a damaged frame number
 
 
@@ -52,12 +57,27 @@ def open_hdf5(path: Path) -> Iterator[Any]:
     try:
         import h5py
 
+        _require_sound_heaps(path)
         with h5py.File(path, "r") as file:
             yield file
     except ModuleNotFoundError as error:
         raise InputError(path, f"needs the package {error.name}", 'Run: pip install "egogat[lab]"') from error
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(path, f"cannot be read as a pose file ({str(error)[:160]})", EXPORT_AGAIN) from error
+
+
+def _require_sound_heaps(path: Path) -> None:
+    """The HDF5 library never returns from a string heap with an entry of no size, which one wrong byte can make."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for start in [heap.start() for heap in re.finditer(HEAP_SIGNATURE, content)]:
+            end = min(start + _HEAP_ENTRY.unpack(content[start : start + 16].ljust(16))[1], len(content))
+            position = start + _HEAP_ENTRY.size
+            while position + _HEAP_ENTRY.size <= end:
+                index, size = _HEAP_ENTRY.unpack_from(content, position)
+                step = _HEAP_ENTRY.size + 8 * math.ceil(size / 8) if index else size  # entry 0 is the free space
+                if not 0 < step <= end - position:
+                    raise ValueError("a heap of strings is damaged")
+                position += step
 
 
 def read_array(dataset: Any, path: Path) -> np.ndarray:

@@ -50,7 +50,7 @@ def plain(name: str) -> str:
 def bare_lines(text: str) -> Iterator[tuple[int, str]]:
     """The number and text of each line that is not empty, without the padding and quotes that a spreadsheet adds."""
     for number, line in enumerate(text.split("\n"), 1):
-        if bare := re.sub(r'"?[;\t]"?', " ", line).strip().strip(', "'):
+        if bare := re.sub(r'^"([^"]*)"$', r"\1", line.strip().strip(DELIMITERS + " ")).strip():
             yield number, bare
 
 
@@ -138,7 +138,7 @@ def _fit_to_header(rows: dict[int, list[str]], header: list[str], ends_in_newlin
     """Pad rows whose empty last cells were not typed, and refuse rows that are too long or were cut off."""
     width = len(header)
     short = [line for line, cells in rows.items() if len(cells) < width]
-    if len(rows) > 1 and short == [max(rows)] and not ends_in_newline:
+    if rows and short == [max(rows)] and not ends_in_newline:
         raise InputError(path, f"the last line ({short[0]}) has {len(rows[short[0]])} of {width} cells", CUT_SHORT)
     for line, cells in rows.items():
         if any(cells[width:]):

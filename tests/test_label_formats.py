@@ -1,0 +1,110 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lab_samples import BENTO, BORIS_OLD, BOUTS, CALTECH
+
+from lib.errors import InputError
+from lib.io.bento import write_bento
+from lib.io.boris import write_boris
+from lib.io.formats import read_labels
+from lib.io.labels import Event, Labels
+
+BENTO_FRAMES = [("sniff", 30, 60), ("sniff", 100, 101), ("attack", 44, 90)]
+OLD_AGGREGATED = """Observation id\tMedia file\tTotal length\tFPS\tSubject\tBehavior\tBehavior type\tStart (s)\tStop (s)
+day 1\ta.avi\t10.000\t30.0\tresident\tsniff\tSTATE\t1.000\t2.000
+"""
+
+
+def read(text, folder):
+    (folder / "labels.txt").write_text(text, encoding="utf-8")
+    return read_labels(folder / "labels.txt")
+
+
+def frames(labels, fps=30):
+    return [(bout.behaviour, *labels.clock.frames(bout.start, bout.stop, fps)) for bout in labels.bouts]
+
+
+def bento_in_seconds(*rows):
+    return BENTO.replace("31\t60\t30", rows[0]).replace("101\t101\t1", rows[1]).replace("45\t90\t46", rows[2])
+
+
+PYTHON_BENTO = bento_in_seconds("1\t2\t1", "3.3333\t3.3667\t0.0333", "1.4667\t3\t1.5333")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (BORIS_OLD, [("sniff", 30, 60), ("sniff", 45, 105)]),
+        (BORIS_OLD.replace(",", ";").replace(".", ","), [("sniff", 30, 60), ("sniff", 45, 105)]),
+        (OLD_AGGREGATED, [("sniff", 30, 60)]),
+        (CALTECH, [("sniff", 30, 60), ("attack", 44, 90)]),
+        (BENTO, BENTO_FRAMES),
+        (bento_in_seconds("1.0333\t2\t9", "3.3667\t3.3667\t9", "1.5\t3\t9"), BENTO_FRAMES),
+        (PYTHON_BENTO.replace("annotation file", "annotation file v2"), BENTO_FRAMES),
+        (PYTHON_BENTO.replace("of channels", "of Channels"), BENTO_FRAMES),
+        (BOUTS, [("sniff", 30, 60), ("rear", 45, 98), ("sniff", 135, 150)]),
+        ("Behavior;Start (s);End (s)\nsniff;0:01;1:00,5\n", [("sniff", 30, 1815)]),
+        ("agent_id,target_id,action,start_frame,stop_frame\n1,2,sniff,30,60\n", [("sniff", 30, 60)]),
+    ],
+    ids=range(11),
+)
+def test_each_clock_gives_the_right_frames(tmp_path, text, expected):
+    (labels,) = read(text, tmp_path)
+    assert frames(labels) == expected
+
+
+def test_boris_pairs_by_modifier_and_across_a_shared_moment(tmp_path):
+    rows = ["1,a,START", "2,b,START", "3,b,STOP", "4,a,START", "4,a,STOP", "5,a,STOP"]
+    text = "Behavior,Time,Modifier #1,Behavior type\n" + "".join(f"sniff,{row}\n" for row in rows)
+    assert frames(read(text, tmp_path)[0], fps=1) == [("sniff", 1, 4), ("sniff", 2, 3), ("sniff", 4, 5)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (BORIS_OLD.replace("intruder,sniff,STOP", "intruder,sniff,START"), "line 8: sniff has a START with no STOP"),
+        (BORIS_OLD.replace("resident,sniff,START", "resident,sniff,POINT"), "line 9: sniff has a STOP with no START"),
+        (OLD_AGGREGATED.replace("2.000", "UNPAIRED"), "START with no STOP"),
+        (CALTECH.replace("        31       60     sniff\n", ""), "starts at 61, but the one before ends at 30"),
+        (CALTECH[: CALTECH.rindex("        91")], "end on different frames"),
+        (BENTO[: BENTO.index("Ch2--")], "lists the channel 'Ch2'"),
+        (BENTO.replace("45\t90", "45\t1000000000000"), "past the limit"),
+        (BOUTS.replace("3.25", "1.25"), "line 3: rear stops at 1.25, before it starts"),
+        (BOUTS.replace("_s", ""), "say their unit"),
+        (BOUTS.replace("_s", "_frame"), "not whole frames"),
+        ("nothing of use\n", "BORIS events"),
+    ],
+    ids=range(11),
+)
+def test_bad_labels_name_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, tmp_path)
+
+
+BOUT = st.builds(
+    lambda behaviour, start, length, pair: Event(behaviour, start, start + length, *pair),
+    st.sampled_from(["sniff", "side by side", "rear, supported", "näher", "=1+1", "a;b", 'the "dance"', "12"]),
+    st.integers(0, 3_000_000),
+    st.integers(1, 500),
+    st.sampled_from([("resident", "intruder"), ("Maus ä", ""), ("", "")]),
+)
+
+
+@given(st.lists(BOUT, min_size=1, max_size=8), st.sampled_from([10, 23.976, 25, 29.97, 30000 / 1001, 120, 1000]))
+def test_written_labels_read_back_to_the_same_frames(tmp_path_factory, bouts, fps):
+    folder, labels = tmp_path_factory.getbasetemp(), Labels.of_frames("cage 1.2", bouts, fps, 3_000_500)
+    write_bento(folder / "out.annot", labels)
+    write_boris(folder / "out.csv", [labels])
+    for name, nobody in (("out.annot", "Ch1"), ("out.csv", "")):
+        (back,) = read_labels(folder / name)
+        found = [(*bout, event.subject, event.target) for bout, event in zip(frames(back, fps), back.bouts)]
+        assert sorted(found) == sorted((b.behaviour, b.start, b.stop, b.subject or nobody, b.target) for b in bouts)
+        assert back.fps == pytest.approx(fps)
+
+
+def test_a_recording_without_bouts_can_be_written(tmp_path):
+    labels = Labels.of_frames("quiet", [], 30, 300, ["sniff"])
+    write_bento(tmp_path / "out.annot", labels)
+    write_boris(tmp_path / "out.csv", [labels])
+    (back,) = read_labels(tmp_path / "out.annot")
+    assert (back.bouts, back.behaviours, read_labels(tmp_path / "out.csv")) == ([], ["sniff"], [])

@@ -1,0 +1,122 @@
+import pickle
+
+import h5py
+import numpy as np
+import pytest
+from lab_samples import PARTS, dlc_frame, sleap_csv, walk, write_analysis, write_slp
+
+from lib.errors import InputError
+from lib.io.formats import read_pose
+from lib.pose.animals_in_names import split_animals
+
+pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle")  # pandas, writing the samples
+
+POINTS = walk(12)
+WRITERS = {
+    "dlc.csv": lambda path: dlc_frame(POINTS).to_csv(path),
+    "dlc from a German spreadsheet.csv": lambda path: dlc_frame(POINTS).to_csv(path, sep=";", decimal=","),
+    "dlc table.h5": lambda path: dlc_frame(POINTS).to_hdf(path, key="df_with_missing", format="table", complevel=1),
+    "dlc fixed.h5": lambda path: dlc_frame(POINTS).to_hdf(path, key="my/pose"),
+    "dlc of two types.h5": lambda path: (
+        dlc_frame(POINTS).astype({("DLC", "intruder", "tailbase", "y"): "float32"}).to_hdf(path, key="df")
+    ),
+    "sleap.csv": lambda path: path.write_text(sleap_csv(POINTS), encoding="utf-8"),
+    "käfig.analysis.h5": lambda path: write_analysis(path, POINTS),
+    "käfig.slp": lambda path: write_slp(path, POINTS),
+}
+
+
+def read_text(text, folder):
+    (folder / "pose.csv").write_text(text, encoding="utf-8")
+    return read_pose(folder / "pose.csv")
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_points(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    tracks = read_pose(tmp_path / name)
+    assert (tracks.parts, tracks.xy.dtype) == (list(PARTS), np.float32)
+    np.testing.assert_allclose(np.concatenate([tracks.xy, tracks.likelihood[..., None]], axis=-1), POINTS, rtol=1e-6)
+
+
+def test_zeros_minus_ones_and_half_points_are_missing(tmp_path):
+    points = walk(5)
+    points[:, 0, 0, :2] = [(0, 0), (-1, -1), (np.nan, 5), (0, 7), (-1, 0)]
+    missing = np.isnan(read_text(dlc_frame(points).to_csv(), tmp_path).xy)
+    assert (missing[:3, 0, 0].all(), missing.sum()) == (True, 6)
+
+
+def test_frames_keep_their_numbers(tmp_path):
+    write_slp(tmp_path / "late.slp", POINTS, first_frame=100)
+    late = read_text(dlc_frame(POINTS).set_axis(range(100, 112)).to_csv(), tmp_path)
+    for tracks in (late, read_pose(tmp_path / "late.slp")):
+        assert np.isnan(tracks.xy[:100]).all()
+        np.testing.assert_allclose(tracks.xy[100:], POINTS[..., :2], rtol=1e-6)
+
+
+def test_a_users_instance_beats_a_prediction(tmp_path):
+    tracks = read_text(sleap_csv(POINTS) + "track_1,3,nan" + ",5,6," * 4 + "\n", tmp_path)
+    assert tracks.xy[3, 1].tolist() == [[5, 6]] * 4
+
+
+def test_analysis_file_without_tracks_is_one_animal(tmp_path):
+    write_analysis(tmp_path / "one.h5", POINTS[:, :1], animals=())
+    assert read_pose(tmp_path / "one.h5").animals == [""]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (sleap_csv(POINTS, ("", "")), "no tracks"),
+        (sleap_csv(POINTS).replace("track_0,11,", "track_0,1000000000000,"), "frame number 1000000000000"),
+        (sleap_csv(POINTS).replace("track_0,11,", "track_0,19000000,"), "runs to frame 19,000,000"),
+        (dlc_frame(POINTS).set_axis([0] * 12).to_csv(), "frame 0 twice"),
+        (dlc_frame(POINTS).to_csv().replace("likelihood", "z"), "2D output"),
+        (dlc_frame(POINTS).to_csv()[:-40], "not 25 cells"),
+        (dlc_frame(POINTS).iloc[:0].to_csv(), "no frames|not 25 cells"),
+    ],
+    ids=range(7),
+)
+def test_bad_text_names_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_text(text, tmp_path)
+
+
+def test_a_project_of_several_videos_is_refused(tmp_path):
+    write_slp(tmp_path / "project.slp", POINTS, videos=2)
+    with pytest.raises(InputError, match="2 videos"):
+        read_pose(tmp_path / "project.slp")
+
+
+def test_a_huge_array_is_refused_unread(tmp_path):
+    write_analysis(tmp_path / "huge.h5", POINTS)
+    with h5py.File(tmp_path / "huge.h5", "a") as file:
+        del file["tracks"]
+        file.create_dataset("tracks", (2, 2, 4, 10**12), "f8", chunks=(2, 2, 4, 100))
+    with pytest.raises(InputError, match="past the limit"):
+        read_pose(tmp_path / "huge.h5")
+
+
+def test_python_objects_in_an_h5_file_are_not_loaded(tmp_path):
+    WRITERS["dlc table.h5"](tmp_path / "pose.h5")
+    with h5py.File(tmp_path / "pose.h5", "a") as file:
+        file["df_with_missing"].attrs["values_cols"] = np.bytes_(pickle.dumps(range(1), protocol=0))
+    with pytest.raises(InputError, match="Python object"):
+        read_pose(tmp_path / "pose.h5")
+
+
+@pytest.mark.parametrize(
+    ("names", "animals"),
+    [
+        ("Nose_1 Ear_left_1 Tail_base_1 Nose_2 Ear_left_2 Tail_base_2", ["1", "2"]),
+        ("mouse_1_nose mouse_1_tail_1 mouse_2_nose mouse_2_tail_1 corner_a", ["mouse_1", "mouse_2"]),
+        ("snoutA tailA snoutB tailB", ["A", "B"]),
+        ("a_kopf a_rumpf a_po b_kopf b_rumpf b_po c_kopf c_rumpf c_po", ["a", "b", "c"]),
+        ("nose left_ear right_ear left_hip right_hip tail_base", []),
+        ("left_ear right_ear left_hip right_hip left_paw right_paw", []),
+        ("nose spine_1 spine_2 spine_3 tail_1 tail_2 tail_3", []),
+        ("head_1 head_2 tail_1 tail_2 body", []),
+    ],
+)
+def test_animals_in_part_names(names, animals):
+    assert sorted({animal for animal, _ in split_animals(names.split()).values()}) == animals
