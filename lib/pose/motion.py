@@ -44,8 +44,8 @@ def measure_motion(recording: Recording, rate: float) -> Motion:
     pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
     for a in range(animals):
         stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
-        points, fine_seen = _resample(pose, tracked, a, steps * substeps, stride, scale)
-        _bridge_body(points)
+        points, fine_seen = resample(pose, tracked, a, steps * substeps, stride, scale)
+        bridge_body(points)
         _average_motion(points, fine_fps, position[a], velocity[a], speed[a], shake[a])
         _average_seen(fine_seen, fine_fps, seen[a], unseen_for[a])
     present, centroid, axis = _body_frames(position)
@@ -57,7 +57,7 @@ def measure_motion(recording: Recording, rate: float) -> Motion:
 
 
 @kernel
-def _resample(
+def resample(
     pose: np.ndarray, seen: np.ndarray, animal: int, samples: int, stride: float, scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """One animal as [nodes, samples], a sample every `stride` frames."""
@@ -91,7 +91,7 @@ def _bridge(track: np.ndarray, backwards: bool) -> None:
 
 
 @kernel
-def _bridge_body(points: np.ndarray) -> None:
+def bridge_body(points: np.ndarray) -> None:
     """Fill all gaps of one animal. A lost node travels with the body, and a lost center with the nodes still known."""
     nodes, samples = points.shape
     center, offsets = points[CENTER], np.empty_like(points)
