@@ -1,0 +1,82 @@
+"""The look of our figures, and their way into a page: as SVG, so that they can be saved and edited for a paper."""
+
+import base64
+import io
+import math
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+PAGE_WIDTH_IN = 10.0
+INK, MUTED, FAINT = "#1c2430", "#667085", "#e4e7ec"
+ORANGE, BLUE = "#d55e00", "#0072b2"
+PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4c9b", "#8c6d31", "#44aa99", "#882255")
+MAX_LABEL = 28  # characters
+STYLE: Any = {
+    "text.parse_math": False,  # names come from users' files, and may hold dollar signs
+    "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
+    "svg.hashsalt": "egogat",  # the same figure gives the same bytes
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.linewidth": 0.6,
+    "legend.frameon": False,
+    "grid.color": FAINT,
+    "savefig.dpi": 150,  # of the parts that are rasterized
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), MUTED),
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Draw and embed figures inside this block, which also serves as a decorator."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN) -> Figure:
+    return Figure(figsize=(width_in, height_in), layout="constrained")
+
+
+def panels(titles: Sequence[str], columns: int = 4, height_in: float = 2.3) -> tuple[Figure, list[Axes]]:
+    """A grid as wide as the page, with a panel for each title."""
+    rows = max(math.ceil(len(titles) / columns), 1)
+    figure = new_figure(rows * height_in + 0.3)
+    return figure, [figure.add_subplot(rows, columns, i + 1, title=label(title)) for i, title in enumerate(titles)]
+
+
+def colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def label(name: str) -> str:
+    """A name that is short enough for a figure, on one line, and without the characters that XML forbids."""
+    name = re.sub("[\x00-\x1f\ufffe\uffff]", " ", name)
+    return name if len(name) <= MAX_LABEL else name[: MAX_LABEL - 1] + "…"
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """0.1, 1, 10 on a logarithmic axis, whose usual powers of ten are formulas."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def embed(figure: Figure) -> str:
+    """The figure as a data URL, for the macro `figure` of `parts.html`. Rasterize artists with thousands of points."""
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode("ascii")
