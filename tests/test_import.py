@@ -268,3 +268,12 @@ def test_a_failed_import_leaves_the_earlier_one_whole(lab, monkeypatch):
     with pytest.raises(InputError, match="in use"):
         lab.run({"mouse1_track": "intruder"})
     assert lab.contents() == before
+
+
+def test_accents_match_however_they_are_stored(lab):
+    lab.pose("ka\u0308fig.csv", walk())
+    lab.write("dataset.toml", 'directed = ["na\u0308her"]')
+    lab.write("labels.csv", boris([("resident", "näher", 1, 2)], "käfig"))
+    (video,) = lab.run({"pose": "käfig.csv", "group": "wild\xa0type"})
+    assert (video.columns["name"], video.columns["group"]) == ("käfig", "wild type")
+    assert (video.whitelist, lab.bouts(video)) == (["mouse1,mouse2,näher"], [(1, 2, "näher", 30, 60)])

@@ -9,6 +9,7 @@ from lib.io.boris import write_boris
 from lib.io.formats import read_labels
 from lib.io.labels import Event, Labels
 
+OLD_FRAMES = [("sniff", 30, 60), ("sniff", 45, 105)]
 BENTO_FRAMES = [("sniff", 30, 60), ("sniff", 100, 101), ("attack", 44, 90)]
 OLD_AGGREGATED = """Observation id\tMedia file\tTotal length\tFPS\tSubject\tBehavior\tBehavior type\tStart (s)\tStop (s)
 day 1\ta.avi\t10.000\t30.0\tresident\tsniff\tSTATE\t1.000\t2.000
@@ -34,8 +35,10 @@ PYTHON_BENTO = bento_in_seconds("1\t2\t1", "3.3333\t3.3667\t0.0333", "1.4667\t3\
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (BORIS_OLD, [("sniff", 30, 60), ("sniff", 45, 105)]),
-        (BORIS_OLD.replace(",", ";").replace(".", ","), [("sniff", 30, 60), ("sniff", 45, 105)]),
+        (BORIS_OLD, OLD_FRAMES),
+        (BORIS_OLD.replace(",", ";").replace(".", ","), OLD_FRAMES),
+        (BORIS_OLD.replace("sniff,STOP", "SNIFF,stop").replace(" (s)", "\uff08s\uff09"), OLD_FRAMES),
+        (BENTO.replace(" ", "\xa0").replace("file\n", "file of cage A\n"), BENTO_FRAMES),
         (OLD_AGGREGATED, [("sniff", 30, 60)]),
         (CALTECH, [("sniff", 30, 60), ("attack", 44, 90)]),
         (BENTO, BENTO_FRAMES),
@@ -46,7 +49,7 @@ PYTHON_BENTO = bento_in_seconds("1\t2\t1", "3.3333\t3.3667\t0.0333", "1.4667\t3\
         ("Behavior;Start (s);End (s)\nsniff;0:01;1:00,5\n", [("sniff", 30, 1815)]),
         ("agent_id,target_id,action,start_frame,stop_frame\n1,2,sniff,30,60\n", [("sniff", 30, 60)]),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_each_clock_gives_the_right_frames(tmp_path, text, expected):
     (labels,) = read(text, tmp_path)

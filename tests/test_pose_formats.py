@@ -8,6 +8,7 @@ from lab_samples import PARTS, dlc_frame, sleap_csv, walk, write_analysis, write
 from lib.errors import InputError
 from lib.io.formats import read_pose
 from lib.pose.animals_in_names import split_animals
+from lib.pose.names import canonical_part
 
 pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle")  # pandas, writing the samples
 
@@ -15,6 +16,7 @@ POINTS = walk(12)
 WRITERS = {
     "dlc.csv": lambda path: dlc_frame(POINTS).to_csv(path),
     "dlc from a German spreadsheet.csv": lambda path: dlc_frame(POINTS).to_csv(path, sep=";", decimal=","),
+    "dlc with remarks.csv": lambda path: dlc_frame(POINTS).assign(remarks="checked").to_csv(path),
     "dlc table.h5": lambda path: dlc_frame(POINTS).to_hdf(path, key="df_with_missing", format="table", complevel=1),
     "dlc fixed.h5": lambda path: dlc_frame(POINTS).to_hdf(path, key="my/pose"),
     "dlc of two types.h5": lambda path: (
@@ -120,3 +122,10 @@ def test_python_objects_in_an_h5_file_are_not_loaded(tmp_path):
 )
 def test_animals_in_part_names(names, animals):
     assert sorted({animal for animal, _ in split_animals(names.split()).values()}) == animals
+
+
+def test_usual_part_names_map_by_themselves():
+    spellings = {"ear_left": "leftear L_ear LEar earL Ear_left", "ear_right": "REar Right-Ear", None: "rear top"}
+    spellings |= {"nose": "Snout", "tail_base": "tailbase Tail_base TTI", "body_center": "mouse_center Centre"}
+    for part, names in spellings.items():
+        assert {canonical_part(name, {}) for name in names.split()} == {part}

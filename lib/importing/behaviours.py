@@ -1,5 +1,6 @@
 """The kind of each behaviour, and the whitelist that follows from it."""
 
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -12,7 +13,8 @@ Kinds = dict[str, str]  # behaviour -> "self", "directed", "undirected" or "back
 
 
 def declared_kinds(declarations: Declarations) -> Kinds:
-    return {name: kind for kind in KINDS for name in getattr(declarations, kind)}
+    """Names take the form of accent that tables are read with, or whitelist and annotation would differ."""
+    return {unicodedata.normalize("NFC", name): kind for kind in KINDS for name in getattr(declarations, kind)}
 
 
 def with_kinds(declarations: Declarations, kinds: Kinds) -> Declarations:

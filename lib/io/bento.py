@@ -75,7 +75,7 @@ def _bouts(lines: Lines, channels: list[str], path: Path) -> list[Event]:
 
 def _clock(text: str, bouts: list[Event]) -> Clock:
     """The unit is not declared. The Python program, known by a version or a capital C, always writes seconds."""
-    if re.search(rf"(?i:{TITLE})[^\n\w]*\w|List of Channels", text):
+    if re.search(rf"(?i:{TITLE}[^\n\w]*(v|version)?\.? ?\d)|List of Channels", text):
         return Clock.SECONDS
     has_fractions = any(bout.start % 1 or bout.stop % 1 for bout in bouts)
     return Clock.SECONDS_FROM_ONE if has_fractions else Clock.FRAMES_FROM_ONE

@@ -114,7 +114,7 @@ def _grouped(starts: list[Event], stops: list[Event], by_modifiers: bool) -> lis
     groups: dict[tuple, tuple[list[Event], list[Event]]] = defaultdict(lambda: ([], []))
     for side, events in enumerate((starts, stops)):
         for event in sorted(events, key=lambda event: event.start):
-            groups[event.subject, event.behaviour, by_modifiers and event.modifiers][side].append(event)
+            groups[plain(event.subject), plain(event.behaviour), by_modifiers and event.modifiers][side].append(event)
     return list(groups.values())
 
 

@@ -49,7 +49,8 @@ def read_deeplabcut_csv(path: Path) -> Tracks:
     if "bodyparts" not in levels:
         raise InputError(path, "has no header row `bodyparts`", EXPORT_AGAIN)
     individuals = levels.get("individuals", [""] * len(coords))
-    used = [index for index in range(first + 1, len(coords)) if coords[index] or levels["bodyparts"][index]]
+    parts = {part for part, coord in zip(levels["bodyparts"], coords) if coord in COORDS}
+    used = [index for index in range(len(coords)) if levels["bodyparts"][index] in parts]
     values = read_columns(path, last_line + 1, delimiter, len(coords), [first, *used])
     columns = [(individuals[index], levels["bodyparts"][index], coords[index]) for index in used]
     return _tracks(values[first], columns, [values[index] for index in used], path)

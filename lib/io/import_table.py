@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,7 +80,16 @@ def _path(cell: str, folder: Path) -> Path | None:
     """A path from the table's folder. Backslashes separate on every system, so that a table can travel."""
     if cell in ("", "NA"):
         return None
-    return folder / cell.strip('"').replace("\\", "/")
+    name = cell.strip('"').replace("\\", "/")
+    from_a_mac = folder / unicodedata.normalize("NFD", name)  # which keeps accents apart from their letters
+    return from_a_mac if not _is_file(folder / name) and _is_file(from_a_mac) else folder / name
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # such as a name that is too long
+        return False
 
 
 def _check(row: Row) -> None:
@@ -91,9 +101,5 @@ def _check(row: Row) -> None:
             cause = f"{name}_start_s and {name}_stop_s are {start} and {stop}"
             raise row.error(cause, "Give seconds from the start of the video, the start before the stop.")
     for column, file in (("pose", row.pose), ("labels", row.labels)):
-        try:
-            found = file is None or file.is_file()
-        except OSError:
-            found = False
-        if not found:
+        if file and not _is_file(file):
             raise row.error(f"the {column} file {file} does not exist", "Paths start from the table's folder.")

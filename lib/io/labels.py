@@ -1,5 +1,6 @@
 """What every label reader returns, and what the label writers take."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -77,8 +78,10 @@ def checked(event: Event, path: Path) -> Event:
     """The event, if it has a name and times that can be."""
     if not event.behaviour:
         cause = "names no behaviour"
-    elif not (abs(event.start) <= MAX_FRAMES and abs(event.stop) <= MAX_FRAMES):
-        cause = f"{event.behaviour} has a time that is missing or past the limit of {MAX_FRAMES:,}"
+    elif math.isnan(event.start) or math.isnan(event.stop):
+        cause = f"{event.behaviour} has no start or no stop"
+    elif max(abs(event.start), abs(event.stop)) > MAX_FRAMES:
+        cause = f"{event.behaviour} has a time past the limit of {MAX_FRAMES:,}"
     elif event.stop < event.start:
         cause = f"{event.behaviour} stops at {event.stop:.10g}, before it starts at {event.start:.10g}"
     else:

@@ -58,7 +58,7 @@ def open_hdf5(path: Path) -> Iterator[Any]:
         import h5py
 
         _require_sound_heaps(path)
-        with h5py.File(path, "r") as file:
+        with h5py.File(path, "r") as file, np.errstate(over="ignore", invalid="ignore"):
             yield file
     except ModuleNotFoundError as error:
         raise InputError(path, f"needs the package {error.name}", 'Run: pip install "egogat[lab]"') from error

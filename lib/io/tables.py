@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -30,12 +31,12 @@ csv.field_size_limit(MAX_TEXT_BYTES)
 
 
 def read_text(path: Path, first_characters: int | None = None) -> str:
-    """The text of a UTF-8 file, or its beginning, with every line ending as a line feed."""
+    """The text of a UTF-8 file, or its beginning, with one form of line ending, accent and space."""
     try:
         if not first_characters and path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"is larger than {MAX_TEXT_BYTES // 10**6} MB", "Check that it is the right file.")
         with path.open(encoding="utf-8-sig") as file:
-            return file.read(first_characters)
+            return unicodedata.normalize("NFC", file.read(first_characters)).replace("\N{NO-BREAK SPACE}", " ")
     except UnicodeDecodeError as error:
         raise InputError(path, "is not UTF-8 text", 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").') from error
     except OSError as error:
@@ -44,7 +45,7 @@ def read_text(path: Path, first_characters: int | None = None) -> str:
 
 def plain(name: str) -> str:
     """A name without letter case, spaces, hyphens and underscores, for comparing what people typed."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def bare_lines(text: str) -> Iterator[tuple[int, str]]:

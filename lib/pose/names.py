@@ -8,13 +8,13 @@ from ..errors import InputError
 
 SPELLINGS = {
     "nose": "nose snout nosetip snouttip muzzle",
-    "head": "head headcenter headcentre headmid midhead forehead",
+    "head": "head headcenter headcentre headmid midhead headmidpoint forehead",
     "ear_left": "earleft",
     "ear_right": "earright",
     "neck": "neck nape neckbase headbase",
-    "body_center": "bodycenter bodycentre center centre centroid body midbody bodymid trunk torso back midback",
-    "lateral_left": "lateralleft latleft sideleft flankleft bodyleft",
-    "lateral_right": "lateralright latright sideright flankright bodyright",
+    "body_center": "bodycenter bodycentre center centre centroid body midbody bodymid trunk torso back mousecenter midback",
+    "lateral_left": "lateralleft latleft sideleft flankleft bodyleft midsideleft sidebodyleft",
+    "lateral_right": "lateralright latright sideright flankright bodyright midsideright sidebodyright",
     "hip_left": "hipleft bhipleft haunchleft",
     "hip_right": "hipright bhipright haunchright",
     "tail_base": "tailbase basetail tail tailstart tailroot tti baseoftail",
@@ -30,7 +30,7 @@ _UNUSED = re.compile(r"paw|leg|limb|foot|spine|headpiece|implant|eye|shoulder|fh
 
 def _spelling(name: str) -> str:
     """Lower case without separators and with the side last: `L_ear`, `leftEar` and `earL` all give `earleft`."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name).lower())
     joined = "".join({"l": "left", "r": "right"}.get(word, word) for word in words)
     joined = {"lear": "earleft", "earl": "earleft", "earr": "earright"}.get(joined, joined)
     return re.sub(r"^(left|right)(.+)", r"\2\1", joined)
