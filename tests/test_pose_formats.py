@@ -16,7 +16,9 @@ POINTS = walk(12)
 WRITERS = {
     "dlc.csv": lambda path: dlc_frame(POINTS).to_csv(path),
     "dlc from a German spreadsheet.csv": lambda path: dlc_frame(POINTS).to_csv(path, sep=";", decimal=","),
-    "dlc with remarks.csv": lambda path: dlc_frame(POINTS).assign(remarks="checked").to_csv(path),
+    "dlc with remarks.csv": lambda path: path.write_text(
+        dlc_frame(POINTS).to_csv(lineterminator=",checked\n"), encoding="utf-8"
+    ),
     "dlc table.h5": lambda path: dlc_frame(POINTS).to_hdf(path, key="df_with_missing", format="table", complevel=1),
     "dlc fixed.h5": lambda path: dlc_frame(POINTS).to_hdf(path, key="my/pose"),
     "dlc of two types.h5": lambda path: (

@@ -1,14 +1,12 @@
-"""Put a label file on a recording's frames: which observation, which video of it, and which span."""
+"""Put a label file on a recording's frames: which of its videos, and which span."""
 
 from dataclasses import dataclass, replace
-from pathlib import PureWindowsPath
 
 from ..console import warn
 from ..errors import InputError
 from ..io.import_table import Row, Span
 from ..io.labels import Clock, Event, Labels, Video
-from ..io.tables import plain
-from .identity import video_name
+from .observations import is_of
 
 FPS_TOLERANCE = 0.011  # files round 29.97003 to 29.97; 30 is another rate
 OVERRUN_S = 0.5  # a last bout is often closed a moment after the last frame
@@ -28,40 +26,6 @@ class Timed:
 def frame_range(span_s: Span, fps: float, frames: int) -> tuple[int, int]:
     start, stop = span_s
     return round((start or 0) * fps), frames if stop is None else min(round(stop * fps), frames)
-
-
-def choose_observation(row: Row, observations: list[Labels]) -> Labels:
-    """The one that the row names, or the file's only one, or the one whose video or id is the recording's name."""
-    assert row.labels
-    if not observations:
-        return Labels([], Clock.SECONDS)
-    if asked := row.text("observation"):
-        found = [labels for labels in observations if labels.name == asked]
-        found = found or [labels for labels in observations if plain(labels.name) in (plain(asked), "")]
-    elif len(observations) == 1:
-        found = observations
-        _warn_if_of_another_video(row, found[0])
-    else:
-        found = [labels for labels in observations if any(_is_of(row, video.name) for video in labels.videos)]
-        found = found or [labels for labels in observations if _is_of(row, labels.name)]
-    if len(found) != 1:
-        listed = ", ".join(labels.name for labels in (found or observations)[:10])
-        cause = f"{len(found) or 'no'} observations of {row.labels.name} match {asked or video_name(row.pose)!r}"
-        raise row.error(cause, f"Name the right one in the column `observation`, such as one of: {listed}.")
-    return found[0]
-
-
-def _warn_if_of_another_video(row: Row, labels: Labels) -> None:
-    names = [video.name for video in labels.videos if video.name]
-    if names and not any(_is_of(row, name) for name in [*names, labels.name]):
-        pairing = f"{row.labels} was scored on {names[0]!r}, but is paired with {row.pose.name}"
-        warn(f"{pairing}. If that is right, put {labels.name!r} in the column `observation`.")
-
-
-def _is_of(row: Row, name: str) -> bool:
-    own = {plain(row.text("name")), plain(video_name(row.pose)), plain(row.pose.stem)} - {""}
-    with_suffix = bool(name) and row.pose.name.casefold().startswith(f"{name}DLC".casefold())
-    return with_suffix or bool(own & {plain(name), plain(PureWindowsPath(name).stem)})
 
 
 def put_on_frames(row: Row, labels: Labels, frames: int) -> Timed:
@@ -92,7 +56,7 @@ def put_on_frames(row: Row, labels: Labels, frames: int) -> Timed:
 
 def _video_and_bouts(row: Row, labels: Labels) -> tuple[Video, list[Event]]:
     """Where BORIS played several videos one after another, the recording's own and its share of the bouts."""
-    named = [video for video in labels.videos if _is_of(row, video.name)]
+    named = [video for video in labels.videos if is_of(row, video.name)]
     video = next(iter(named or labels.videos), Video())
     if all(other.start_s == 0 for other in labels.videos):
         return video, list(labels.bouts)

@@ -12,7 +12,9 @@ SPELLINGS = {
     "ear_left": "earleft",
     "ear_right": "earright",
     "neck": "neck nape neckbase headbase",
-    "body_center": "bodycenter bodycentre center centre centroid body midbody bodymid trunk torso back mousecenter midback",
+    "body_center": (
+        "bodycenter bodycentre mousecenter center centre centroid body midbody bodymid trunk torso back midback"
+    ),
     "lateral_left": "lateralleft latleft sideleft flankleft bodyleft midsideleft sidebodyleft",
     "lateral_right": "lateralright latright sideright flankright bodyright midsideright sidebodyright",
     "hip_left": "hipleft bhipleft haunchleft",

@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 
 from ..console import print_table, progress, say, warn
 from ..errors import InputError
 from ..importing.behaviours import declared_kinds, on_top_of, with_kinds
 from ..importing.identity import identify_recordings
+from ..importing.observations import Observations
 from ..importing.parts import DEFAULT_MIN_LIKELIHOOD
 from ..importing.recording import Imported, import_recording, require_new
-from ..importing.timing import choose_observation
 from ..importing.video_table import all_kinds, scored_table, video_tables
 from ..io.dataset import annotation_path, tracking_path
 from ..io.declarations import FILE_NAME, Declarations, read_declarations, write_declarations
@@ -51,11 +51,11 @@ def _declarations(folder: Path, model: Path | None) -> Declarations:
 
 def _import_recordings(rows: list[Row], declarations: Declarations, folder: Path) -> list[Imported]:
     """Write the parquet files, with one recording in memory at a time."""
-    observations = lru_cache(maxsize=8)(read_labels)  # one BORIS export often serves every row
+    observations = cache(lambda path: Observations(read_labels(path)))
     for_training = any(row.labels for row in rows)
     recordings, copies = [], defaultdict[str, list[Imported]](list)
     for row, identity in progress(zip(rows, identify_recordings(rows)), "importing", len(rows)):
-        labels = choose_observation(row, observations(row.labels)) if row.labels else None
+        labels = observations(row.labels).choose(row) if row.labels else None
         recording, tracks = import_recording(row, identity, read_pose(row.pose), labels, declarations, for_training)
         if recording.fingerprint:
             require_new(recording, copies[recording.fingerprint])
