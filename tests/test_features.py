@@ -1,0 +1,218 @@
+"""Features: their symmetries, and each kernel against plain numpy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lib.io.tracks import Tracks
+from lib.pose import columns as c
+from lib.pose import features
+from lib.pose import recording as r
+from lib.pose.motion import UNSEEN_LIMIT_S, measure_motion
+from lib.pose.prepare import prepare
+from lib.simulate.video import Scene, simulate_video
+
+PARTS = ["nose", "ear_left", "ear_right", "neck", "hip_left", "hip_right", "tail_base", "tail_tip"]
+RATE = 7.5
+NOT_ARENA = np.array(["arena" not in name for name in c.NAMES])
+
+
+def make_tracks(parts=PARTS, mice=2, frames=900):
+    xy, _ = simulate_video(Scene(parts, mice, 30.0), frames, np.random.default_rng(1))
+    xy[300:340, 0, 0] = xy[500:530, -1] = np.nan
+    return Tracks(xy, [str(i + 1) for i in range(mice)], list(parts))
+
+
+def record(tracks, px_per_cm=12.0):
+    return prepare(tracks, {}, 30.0, px_per_cm, 250, 0.33)
+
+
+def rows_of(recording, pair=(0, 1), **options):
+    motion = measure_motion(recording, RATE)
+    return features.pair_features(motion, pair, 0, motion.axis.shape[1], **options)
+
+
+def moved(tracks, change):
+    return replace(tracks, xy=r.as_xy(change(r.as_complex(tracks.xy)).astype(np.complex64)))
+
+
+def assert_same(a, b):
+    """Stored lengths are square roots, which blow rounding up near 0: compare what they stand for."""
+    np.testing.assert_allclose(a * abs(a), b * abs(b), atol=0.01, rtol=2e-3)
+
+
+@pytest.fixture(scope="module", params=[PARTS, ["head", "body_center", "tail_base"]], ids=["mouse", "three parts"])
+def tracks(request):
+    return make_tracks(request.param)
+
+
+def test_unchanged_by_moving_and_by_scale(tracks):
+    rows = rows_of(record(tracks))
+    assert np.isfinite(rows).all() and (rows.std(axis=0) > 0).mean() > 0.75
+    assert_same(rows_of(record(moved(tracks, lambda z: z + 300 - 70j))), rows)
+    assert_same(rows_of(record(moved(tracks, lambda z: z * 2.5), px_per_cm=30.0)), rows)
+
+
+def test_unchanged_by_rotation_apart_from_the_arena(tracks):
+    turned = record(moved(tracks, lambda z: z * np.exp(0.7j)))
+    assert_same(rows_of(turned)[:, NOT_ARENA], rows_of(record(tracks))[:, NOT_ARENA])
+    assert abs(rows_of(turned, egocentric=False) - rows_of(record(tracks), egocentric=False))[:, :2].max() > 0.3
+
+
+def test_mirror_and_swap_are_permutations(tracks):
+    rows = rows_of(record(tracks))
+    exchanged = [part.replace("left", "R").replace("right", "left").replace("R", "right") for part in tracks.parts]
+    mirrored = replace(moved(tracks, lambda z: -z.conjugate()), parts=exchanged)
+    assert_same(rows_of(record(mirrored)), rows[:, c.MIRROR] * c.MIRROR_SIGN)
+    assert_same(rows_of(record(tracks), (1, 0)), rows[:, c.SWAP])
+
+
+def test_scaling_multiplies_columns(tracks):
+    recording = record(tracks)
+    larger = rows_of(replace(recording, body_length_cm=recording.body_length_cm / 1.3))
+    kept = np.array(["turn" not in name for name in c.NAMES])
+    assert_same(larger[:, kept], (rows_of(recording) * 1.3**c.SIZE_POWER)[:, kept])
+
+
+def test_stretches_join_into_the_whole(tracks, monkeypatch):
+    monkeypatch.setattr(features, "STRETCH", 50)
+    stored = np.concatenate(list(features.stretches(measure_motion(record(tracks), RATE), (0, 1), True)))
+    assert stored.dtype == np.int16
+    np.testing.assert_allclose(stored, rows_of(record(tracks)) * c.FIXED_POINT, atol=0.6)
+
+
+def test_self_pairs_with_the_nearest_animal_or_none():
+    recording = record(make_tracks(mice=3))
+    centroid = measure_motion(recording, RATE).centroid
+    nearer = abs(centroid[1] - centroid[0]) <= abs(centroid[2] - centroid[0])
+    expected = np.where(nearer[:, None], rows_of(recording, (0, 1)), rows_of(recording, (0, 2)))
+    np.testing.assert_array_equal(rows_of(recording, (0, 0))[:, : c.NODE_COLUMNS], expected[:, : c.NODE_COLUMNS])
+    alone = pd.DataFrame(rows_of(record(make_tracks(mice=1)), (0, 0)), columns=c.NAMES)
+    assert (alone["agent.is_present"] == 1).all() and not alone.filter(regex=r"^(target|pair)\.").any(axis=None)
+
+
+def test_nothing_is_filled_before_an_animal_appears():
+    tracks = make_tracks()
+    tracks.xy[:200, 1] = np.nan
+    target = pd.DataFrame(rows_of(record(tracks)), columns=c.NAMES).filter(regex=r"^target\.")
+    assert not target[:50].any(axis=None) and target["target.is_present"][52:].all()
+
+
+@pytest.mark.parametrize("fps", [10, 25, 120])
+def test_speed_means_the_same_at_any_frame_rate(fps):
+    time = np.arange(10 * fps) / fps
+    pose = np.zeros((len(time), 1, len(r.NODES), 2), np.float32)
+    pose[..., 0] = 16 * time[:, None, None] + np.arange(len(r.NODES))
+    recording = r.Recording(pose, np.ones(pose.shape[:3], bool), np.zeros(len(r.NODES), bool), fps, [1], 8.0)
+    motion = measure_motion(recording, RATE)
+    assert motion.speed.shape[1] == 75
+    np.testing.assert_allclose(motion.speed[0, 1:-1], 2, rtol=1e-3)
+
+
+def interpolated(values, backwards):
+    at, known = np.arange(len(values)), ~np.isnan(values)
+    return np.interp(at, at[known], values[known], left=None if backwards else np.nan)
+
+
+def test_motion_equals_plain_numpy():
+    recording = record(make_tracks())
+    motion = measure_motion(recording, RATE)
+    for animal in range(2):
+        points = r.as_complex(recording.pose)[:, animal].T.astype(complex) / recording.body_length_cm
+        offsets = np.array([interpolated(track - points[r.CENTER], True) for track in points])
+        estimates = np.ma.masked_invalid(points - offsets)[: r.TAIL_TIP].mean(axis=0).filled(np.nan)
+        center = interpolated(np.where(np.isnan(points[r.CENTER]), estimates, points[r.CENTER]), False)
+        points = np.where(np.isnan(points), center + offsets, points)
+        moves = np.nan_to_num(np.diff(points, prepend=np.nan)) * 30
+        seen = recording.seen[:, animal].T
+        expected = {"position": points, "velocity": moves, "speed": abs(moves), "seen": seen}
+        for name, values in (expected | {"shake": abs(np.diff(moves, prepend=0))}).items():
+            steps = values.reshape(len(values), -1, 4).mean(axis=2).T
+            np.testing.assert_allclose(getattr(motion, name)[animal, 2:], steps[2:], atol=1e-3, err_msg=name)
+        last_seen = np.flatnonzero(motion.seen[animal, :, r.NOSE])
+        wait = abs(np.arange(225)[:, None] - last_seen).min(axis=1) / RATE / UNSEEN_LIMIT_S
+        np.testing.assert_allclose(motion.unseen_for[animal, :, r.NOSE], wait.clip(max=1), atol=1e-5)
+    np.testing.assert_allclose(motion.centroid, motion.position[..., : r.TAIL_TIP].mean(axis=2), atol=1e-5)
+    axis = motion.position[..., [r.NOSE, r.NECK, r.CENTER, r.TAIL_BASE]] @ [1, 1, -1, -1]
+    np.testing.assert_allclose(motion.axis, axis / abs(axis), atol=1e-4)
+
+
+def plain_features(m):
+    """The agent's and the pair's columns. The target's follow from the test of swapping."""
+
+    def root(x):
+        return x / np.sqrt(abs(x) + 1e-12)
+
+    def unit(z):
+        return z / np.maximum(abs(z), 1e-3)
+
+    def earlier(x):
+        return np.concatenate([x[:1], x[:-1]])
+
+    def vector(name, z):
+        return {f"{name}_x": root(z).real, f"{name}_y": root(z).imag}
+
+    def walls(z):
+        left, top, right, bottom = m.arena
+        return np.sort([np.minimum(z.real - left, right - z.real), np.minimum(z.imag - top, bottom - z.imag)], axis=0)
+
+    (p, q), (v, w), up, out = m.position.mT, m.velocity.mT, 1j * m.axis.conj(), {}
+    for n, node in enumerate(r.NODES):
+        before, after = earlier(v[n]), earlier(v[n][::-1])[::-1]
+        own = vector("from_agent", (p[n] - m.centroid[0]) * up[0]) | vector("velocity", v[n] * up[0])
+        own |= vector("from_target", (p[n] - m.centroid[1]) * up[1])
+        own |= vector("acceleration", (after - before) / 2 * up[0]) | vector("jerk", (after - 2 * v[n] + before) * up[0])
+        own |= {name: root(getattr(m, name)[0, :, n]) for name in ("speed", "shake", "unseen_for")}
+        own |= {"seen": m.seen[0, :, n], "virtual": m.virtual[n], "present": 1}
+        out |= {f"agent.{node}.{name}": values for name, values in own.items()}
+
+    key = {"nose": r.NOSE, "neck": r.NECK, "center": r.CENTER, "tail": r.TAIL_BASE}
+    nose, neck, _, tail = p[list(key.values())]
+    size, bend = abs(nose - tail), unit(nose - neck) * unit(neck - tail).conj()
+    to_other, gaps = unit(m.centroid[1] - m.centroid[0]), abs(p[:-1, None] - q[None, :-1])
+    bearing, heading = to_other * m.axis[0].conj(), m.axis[1] * m.axis[0].conj()
+    lengths = {
+        "length": size,
+        "width": abs(p[r.SIDE_LEFT] - p[r.SIDE_RIGHT]),
+        "length_change": (size - earlier(size)) * RATE,
+        "turn": (m.axis[0] * earlier(m.axis[0]).conj()).imag * RATE,
+        "turn_size": abs(m.axis[0] - earlier(m.axis[0])) * RATE,
+        "center_shake": m.shake[0, :, r.CENTER],
+        "center_unseen_for": m.unseen_for[0, :, r.CENTER],
+        "arena_wall": walls(m.centroid[0])[0],
+        "arena_corner": walls(m.centroid[0])[1],
+        "arena_nose_wall": walls(nose)[0],
+        "approach": (v[r.CENTER] * to_other.conj()).real,
+        "nose_gap": gaps[r.NOSE].min(axis=0),
+    }
+    lengths |= {f"{name}_speed": m.speed[0, :, n] for name, n in key.items()}
+    lengths |= {f"{a}_to_{b}": gaps[key[a], key[b]] for a in key for b in key}
+    own = {name: root(values) for name, values in lengths.items()} | vector("travel", v[r.CENTER] * up[0])
+    own |= {f"{name}_seen": m.seen[0, :, n] for name, n in key.items()}
+    own |= {"bend_sin": bend.imag, "bend_cos": bend.real, "bend_change": (bend * earlier(bend).conj()).imag}
+    own |= {"bearing_sin": bearing.imag, "bearing_cos": bearing.real, "heading_sin": heading.imag, "is_present": 1}
+    own |= {"gaze_cos": (unit(nose - neck) * unit(m.centroid[1] - nose).conj()).real}
+    out |= {f"agent.{name}": values for name, values in own.items()}
+
+    relative = v[r.CENTER] - w[r.CENTER]
+    pair = {f"{name}_distance": gaps[n, n] for name, n in key.items()} | {"gap": gaps.min(axis=(0, 1))}
+    pair |= {"closing_speed": (relative * to_other.conj()).real, "relative_speed": abs(relative)}
+    pair |= {"joint_speed": abs(v[r.CENTER] + w[r.CENTER]) / 2}
+    out |= {f"pair.{name}": root(values) for name, values in pair.items()} | {"pair.heading_cos": heading.real}
+
+    instants = pd.DataFrame(out).astype(float)
+    for kind, seconds in c.ROLLING:
+        rolling = instants.rolling(2 * round((seconds * RATE - 1) / 2) + 1, center=True, min_periods=1)
+        rolled = rolling.mean() if kind == "mean" else rolling.std(ddof=0)
+        out |= {f"{kind}_{seconds:g}s.{name}": rolled[name].to_numpy() for name in instants}
+    return out
+
+
+def test_features_equal_plain_numpy():
+    recording = record(make_tracks())
+    rows, expected = rows_of(recording), plain_features(measure_motion(recording, RATE))
+    for i, name in enumerate(c.NAMES):
+        if "target." not in name:
+            np.testing.assert_allclose(rows[:, i], expected[name], atol=3e-3, err_msg=name)

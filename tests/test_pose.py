@@ -1,0 +1,138 @@
+"""Cleaning and the skeleton, each kernel against plain numpy."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.interpolate import CubicHermiteSpline
+
+from lib.errors import InputError
+from lib.io.tracks import Tracks
+from lib.pose import names, skeleton
+from lib.pose import recording as r
+from lib.pose.cleaning import drop_jumps, fill_gaps
+from lib.pose.prepare import prepare
+
+BODY = {"nose": 8, "head": 6.8, "ear_left": 6.4 - 0.64j, "ear_right": 6.4 + 0.64j, "neck": 5.6, "body_center": 3.6}
+BODY |= {"lateral_left": 3.6 - 1j, "lateral_right": 3.6 + 1j, "hip_left": 2 - 1j, "hip_right": 2 + 1j, "tail_base": 0}
+
+
+def walk(frames=400, tracks=3, missing=0.3, seed=0):
+    rng = np.random.default_rng(seed)
+    points = (rng.normal(size=(frames, tracks)) + 1j * rng.normal(size=(frames, tracks))).cumsum(axis=0)
+    points[rng.random(points.shape) < missing] = np.nan + 1j * np.nan
+    return points.astype(np.complex64)
+
+
+def walking_mouse(parts, frames=60):
+    """One straight mouse, walking along +x, at 1 px/cm."""
+    points = np.array([BODY.get(part, -3) for part in parts]) + 20 + 20j + 0.1 * np.arange(frames)[:, None, None]
+    return Tracks(r.as_xy(points.astype(np.complex64)), ["1"], list(parts))
+
+
+def prepared(tracks, fps=30):
+    return prepare(tracks, {}, fps, 1, 250, 0.33)
+
+
+@pytest.mark.parametrize("fps", [10, 30, 120])
+def test_jump_filter_equals_plain_loop(fps):
+    points = walk()
+    points[::17] += 40
+    expected = points.copy()
+    for track in expected.T:
+        kept = None
+        for frame in np.flatnonzero(~np.isnan(track)):
+            if kept is not None and abs(track[frame] - track[kept]) > 200 * max((frame - kept) / fps, 1 / 30):
+                track[frame] = np.nan
+            else:
+                kept = frame
+    before = np.isnan(points).sum()
+    drop_jumps(points, float(fps), 200.0)
+    assert np.isnan(points).sum() > before
+    np.testing.assert_array_equal(np.isnan(points), np.isnan(expected))
+
+
+def test_gap_fill_equals_scipy_spline():
+    track = np.array([0, 1, np.nan, np.nan, np.nan, 9, 9.5]) * (0.6 + 0.8j)
+    points = track[:, None].astype(np.complex64)
+    fill_gaps(points, 10)
+    expected = CubicHermiteSpline([1, 5], [1, 9], [1, 0.5])([2, 3, 4]) * (0.6 + 0.8j)
+    np.testing.assert_allclose(points[2:5, 0], expected, atol=1e-5)
+
+
+def test_gap_fill_never_overshoots_and_leaves_long_gaps_and_edges():
+    points = walk(missing=0.6)
+    points[:5] = points[100:110] = np.nan
+    points[[99, 110]] = 1
+    filled = points.copy()
+    fill_gaps(filled, 10)
+    assert np.isnan(filled[:5]).all() and np.isnan(filled[100:110]).all()
+    assert np.isnan(filled).sum() < np.isnan(points).sum() / 2
+    for axis in (np.real, np.imag):
+        known = pd.DataFrame(np.where(np.isnan(points), np.nan, axis(points)))
+        ends, values = (known.ffill(), known.bfill()), np.where(np.isnan(filled), np.nan, axis(filled))
+        assert not (values < np.minimum(*ends) - 1e-4).to_numpy().any()
+        assert not (values > np.maximum(*ends) + 1e-4).to_numpy().any()
+
+
+@pytest.mark.parametrize(("fps", "gap", "is_filled"), [(10, 2, True), (10, 4, False), (120, 30, True), (120, 45, False)])
+def test_the_longest_filled_gap_is_a_time(fps, gap, is_filled):
+    tracks = walking_mouse(["nose", "tail_base"])
+    tracks.xy[5 : 5 + gap, 0, 0] = np.nan
+    recording = prepared(tracks, fps)
+    assert np.isfinite(recording.pose[6, 0, r.NOSE]).all() == is_filled
+    assert not recording.seen[6, 0, r.NOSE] and recording.seen[6, 0, r.TAIL_BASE]
+
+
+def test_unify_equals_plain_numpy():
+    parts = ["head", "body_center", "tail_base"]
+    points = walk(tracks=6, missing=0).reshape(-1, 2, 3)
+    nodes, seen, virtual = skeleton.unify(points, np.ones(points.shape, bool), parts, 10.0)
+    head, center, tail = np.moveaxis(points, -1, 0)
+    stations = np.array([skeleton.STATION[part] for part in parts])
+    slope = points @ (stations - stations.mean())
+    axis = 10 * slope / abs(slope)
+    left = -1j * axis
+    expected = [head + 0.15 * axis, head + 0.08 * left, head - 0.08 * left, 0.6 * head + 0.4 * center, center]
+    expected += [center + 0.12 * left, center - 0.12 * left, tail]
+    np.testing.assert_allclose(nodes[..., :-1], np.stack(expected, axis=-1), atol=1e-3)
+    assert np.isnan(nodes[..., -1]).all() and seen[..., :-1].all() and not seen[..., -1].any()
+    assert virtual.tolist() == [True, True, True, True, False, True, True, False, False]
+
+
+def assert_is_a_mouse(parts):
+    recording = prepared(walking_mouse(parts))
+    nodes = r.as_complex(recording.pose)[0, 0, :-1] - 20 - 20j
+    true = [BODY[part] for part in (*r.NODES[:5], "lateral_left", "lateral_right", "tail_base")]
+    assert abs(nodes - true).max() < 1.7, parts
+    assert nodes[r.EAR_LEFT].imag < 0 < nodes[r.EAR_RIGHT].imag and nodes[r.SIDE_LEFT].imag < 0
+    assert recording.body_length_cm == pytest.approx(8, abs=0.1)
+
+
+@pytest.mark.parametrize("front", [["nose"], ["head"], ["neck"], ["ear_left", "ear_right"], ["head", "body_center"]])
+def test_the_two_ends_give_a_whole_skeleton(front):
+    assert_is_a_mouse([*front, "tail_base"])
+
+
+def test_every_competition_skeleton_unifies(shared):
+    skeletons = [json.loads(text) for text in set(pd.read_csv(shared / "competition/train.csv").body_parts_tracked)]
+    assert len(skeletons) == 10
+    for parts in skeletons:
+        assert names.unknown_parts(parts, {}) == []
+        assert_is_a_mouse(parts)
+
+
+def test_a_lost_point_takes_no_others_with_it():
+    tracks = walking_mouse(["head", "tail_base"])
+    tracks.xy[10:40, 0, 1] = np.nan
+    pose = prepared(tracks).pose
+    assert np.isnan(pose[20, 0, r.TAIL_BASE]).all()
+    assert np.isfinite(pose[20, 0, [r.NOSE, r.EAR_LEFT, r.NECK]]).all()
+
+
+def test_part_names():
+    assert names.match_parts(["tail", "L_ear", "Snout", "tailbase"], {}) == {"ear_left": 1, "nose": 2, "tail_base": 3}
+    assert names.match_parts(["rump", "tail"], {"tail_base": "rump"}) == {"tail_base": 0}
+    with pytest.raises(InputError, match=r'(?s)tail_base.*tail_base = "blob"'):
+        names.require_skeleton(["snout", "blob"], {}, "cage3.csv")
