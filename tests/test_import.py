@@ -98,6 +98,7 @@ def test_columns_roles_and_window_survive(lab):
     extra = {"group": "KO", "Dose (mg)": "1,5", "video_id": "v1", "window_start_s": 2, "lab": "../Müller: A"}
     train, test = lab.run(roles | extra, unlabelled())
     kept = {"mouse1_name": "=guest", "mouse2_name": "resident", "group": "KO", "Dose (mg)": "1,5", "name": "cage1"}
+    kept |= {"mouse1_track": "intruder", "mouse1_subject": "B6"}
     assert train.columns == kept | {"mouse2_id": "007", "table_video_id": "v1", "lab": "../Müller: A"}
     assert (train.window, train.part_sources["ear_left"]) == ([60, None], "L_ear")
     assert lab.bouts(train) == [(1, 2, "sniff", 90, 120)]

@@ -55,15 +55,17 @@ def import_recording(
     animals, tracked = choose_animals(row, without_ignored(tracks, declarations), slice(*window))
     kept = without_doubted(tracked, declarations.min_likelihood or 0)
     ignored = _check_parts(row, kept, declarations, for_training)
-    shares = missing_share(tracked.xy), missing_share(kept.xy)
-    if shares[1] == 1:
+    missing, after_cutoff = missing_share(tracked.xy), missing_share(kept.xy)
+    if after_cutoff == 1:
         cause, remedy = "no point is tracked above min_likelihood", "Track the video again, or lower min_likelihood."
         if labels:
             raise InputError(row.pose, cause, remedy)
         warn(f"{row.pose}: {cause}. {remedy}")
     names = our_names(kept.parts, declarations)
     sources = dict(zip(names, kept.parts))
-    imported = Imported(row, identity, animals, frames, window, sources, ignored, *shares, _fingerprint(tracked))
+    imported = Imported(
+        row, identity, animals, frames, window, sources, ignored, missing, after_cutoff, _fingerprint(tracked)
+    )
     if labels:
         timed = put_on_frames(row, labels, frames)
         annotation = annotate(row, labels, timed.bouts, animals, declared_kinds(declarations))

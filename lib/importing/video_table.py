@@ -13,7 +13,8 @@ from .annotation import scored_behaviours
 from .behaviours import Kinds, whitelist
 from .recording import Imported
 
-READ_BY_IMPORT = {*REQUIRED, *OPTIONAL}
+# The table's columns that are rewritten or used up. The lab's names for tracks, subjects and observations stay.
+READ_BY_IMPORT = {name for name in REQUIRED + OPTIONAL if not name.endswith(("_track", "_subject", "observation"))}
 
 
 def all_kinds(recordings: list[Imported], declared: Kinds) -> Kinds:
