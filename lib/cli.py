@@ -184,6 +184,40 @@ def _import(args: Arguments) -> None:
     stage("import_files").run(args.table, args.out, args.model)
 
 
+@command(
+    "export",
+    WORK,
+    MODEL,
+    DATA,
+    out("the folder to write"),
+    option("--bin-seconds", "the length of a time bin (default: 60)", float, default=60.0, metavar="S"),
+    option("--scored", "the source for scored recordings", choices=("labels", "held-out"), default="labels"),
+    *SETTINGS,
+)
+def _export(args: Arguments) -> None:
+    """bouts, durations and latencies of every recording, as tables"""
+    export = stage("export")
+    options = export.Options(args.bin_seconds, prefer_labels=args.scored == "labels")
+    if args.model:
+        machine = make_settings(changes=machine_settings(args))
+        export.run_model(args.model, args.data or Path("data"), args.out, machine, options)
+        return
+    data, args.data = args.data, None  # other recordings must not become the work folder's data set
+    with work_folder(args) as work:
+        if data is None or data.resolve() == work.data:
+            export.run(work, args.out, options)
+        else:
+            finished = stage("tune").current(work, stage("preprocess").current(work))
+            export.run_model(finished.model, data, args.out, work.settings, options)
+
+
+@command("report", WORK, out("the HTML file to write"), *SETTINGS)
+def _report(args: Arguments) -> None:
+    """one HTML page: the data, the model's accuracy, and what to label next"""
+    with work_folder(args) as work:
+        stage("report").run(work, args.out)
+
+
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="egogat", description="Behaviour from the pose of interacting rodents.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
