@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,7 @@ class Catalogue:
         labs = set()
         for entry in self.labelled:
             bouts = sorted(entry.scored_bouts(), key=lambda bout: (bout[:2], bout.start))
-            if any(a[:2] == b[:2] and a.action != b.action and b.start < a.stop for a, b in zip(bouts, bouts[1:])):
+            if any(a[:2] == b[:2] and a.action != b.action and b.start < a.stop for a, b in pairwise(bouts)):
                 labs.add(entry.video.lab)
         return sorted(labs)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Arguments = argparse.Namespace
 Option = tuple[str, dict[str, Any]]
-EXTRAS = {"h5py": "lab", "tables": "lab", "sleap_io": "lab", "umap": "discovery", "dask": "cluster"}
+EXTRAS = {"h5py": "lab", "sleap_io": "lab", "umap": "discovery", "dask": "cluster"}
 COMMANDS: dict[str, tuple[Callable[[Arguments], None], tuple[Option, ...]]] = {}
 
 
@@ -79,7 +79,7 @@ def changed_settings(args: Arguments) -> dict[str, Any]:
 def work_folder(args: Arguments, create: bool = False) -> AbstractContextManager["WorkDir"]:
     from .workdir import open_work
 
-    return open_work(args.work, getattr(args, "data", None), args.preset, changed_settings(args), create)
+    return open_work(args.work, args.data, args.preset, changed_settings(args), create)
 
 
 @command("run", DATA, WORK, SUBMISSION, *SETTINGS, *TRAINING, NAME)
@@ -145,6 +145,39 @@ def machine_settings(args: Arguments) -> dict[str, Any]:
             f"setting {fixed[0]}", "is fixed by the model", f"With --model, set only {', '.join(allowed)}."
         )
     return changes
+
+
+@command(
+    "compare",
+    option("runs", "two runs, by name or key; none lists the runs", nargs="*", metavar="RUN"),
+    WORK,
+)
+def _compare(args: Arguments) -> None:
+    """the difference between two runs by lab and action, with paired intervals"""
+    stage("experiments").compare(args.work, args.runs)
+
+
+@command("blend", option("runs", "runs, by name or key", nargs="+", metavar="RUN"), WORK, out("the model folder"), NAME)
+def _blend(args: Arguments) -> None:
+    """one model folder from several runs, with new thresholds"""
+    with work_folder(args) as work:
+        stage("experiments").blend(work, args.runs, args.out, args.name)
+
+
+@command(
+    "ablate",
+    DATA,
+    WORK,
+    option("--out", "the folder for the table and the plot (default: WORK/ablation)", Path, metavar="DIR"),
+    option("--seeds", "runs of each variant (default: 3)", int, default=3, metavar="N"),
+    option("--parts", "only these rows of the paper's table", names, metavar="loss,fusion"),
+    *SETTINGS,
+    *TRAINING,
+)
+def _ablate(args: Arguments) -> None:
+    """every variant in the paper's ablations, with intervals"""
+    with work_folder(args, create=True) as work:
+        stage("ablate").run(work, args.out or work.root / "ablation", args.seeds, args.parts)
 
 
 @command("score", option("file", "a submission", Path), option("--data", "the data set", Path, default=Path("data")))
@@ -223,6 +256,7 @@ def main(argv: list[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (function, options) in COMMANDS.items():
         subparser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        subparser.set_defaults(data=None, preset=None, config=None, set=[])
         for flag, details in options:
             subparser.add_argument(flag, **details)
     args = parser.parse_args(argv)
@@ -232,11 +266,13 @@ def main(argv: list[str] | None = None) -> int:
     except InputError as error:
         message = str(error)
     except OSError as error:
-        message = f"{error.filename or args.command}: {error.strerror or error}.\nCheck the path, its permissions and the disk."
+        remedy = "Check the path, its permissions and the free disk space."
+        message = str(InputError(error.filename or args.command, str(error.strerror or error), remedy))
     except ModuleNotFoundError as error:
         if (package := str(error.name).split(".")[0]) not in EXTRAS:
             raise
-        message = f'{args.command} needs {package}, which is not installed.\nIn the checkout, run: pip install ".[{EXTRAS[package]}]"'
+        remedy = f'In the checkout, run: pip install ".[{EXTRAS[package]}]"'
+        message = str(InputError(args.command, f"needs {package}, which is not installed", remedy))
     except KeyboardInterrupt:
         print("interrupted: the same command goes on from here", file=sys.stderr)
         return 130

@@ -93,7 +93,7 @@ def open_work(
     with _locked(root):
         before = read_json(marker) if marker.exists() else {"data": None, "preset": "fast", "changes": {}}
         kept = before["changes"] if preset in (None, before["preset"]) else {}
-        options = {
+        options: dict[str, Any] = {
             "data": str((data or Path(before["data"] or DEFAULT_DATA)).resolve()),
             "preset": preset or before["preset"],
             "changes": kept | dict(changes or {}),

@@ -24,7 +24,9 @@ PROBABILITIES = arrays(np.float32, st.tuples(st.integers(1, 4), st.integers(1, 6
 
 @given(PROBABILITIES, st.integers(1, 9))
 def test_filters_equal_scipy_and_pandas(values, half):
-    np.testing.assert_array_equal(median_filter(values, half), ndimage.median_filter(values, (1, 2 * half + 1), mode="nearest"))
+    np.testing.assert_array_equal(
+        median_filter(values, half), ndimage.median_filter(values, (1, 2 * half + 1), mode="nearest")
+    )
     expected = pd.DataFrame(values.T).ewm(alpha=1 / (half + 1), adjust=False).mean().to_numpy().T
     np.testing.assert_allclose(moving_average(values, 1 / (half + 1)), expected, atol=1e-5)
 
@@ -43,7 +45,9 @@ def test_z_scores_equal_plain_numpy():
     cuts = np.array([[0.5, 0.3], [0.7, 0.05], [0.6, 0.2]])
     z = (values - cuts[:, :1]) / cuts[:, 1:]
     labels = np.full(500, -1)
-    for row, start, stop in decode(values, cuts, 30, make_settings(changes={"tie_break": "z_score", "merge_gap_s": 0}), True):
+    for row, start, stop in decode(
+        values, cuts, 30, make_settings(changes={"tie_break": "z_score", "merge_gap_s": 0}), True
+    ):
         labels[start:stop] = row
     np.testing.assert_array_equal(labels, np.where(z.max(axis=0) >= 0, z.argmax(axis=0), -1))
 
@@ -79,7 +83,9 @@ def test_decoding_real_probabilities(shared, lab, published):
         values = np.zeros((1, rows.video_frame.max() + 1), np.float32)
         values[0, rows.video_frame] = rows.probability
         facts = PoseFacts("", values.shape[1], [1, 2], [0, 0], [], 1, 8, 0)
-        entry = Entry(Video(video, lab, "train", fps[video]), facts, bouts=[Bout(*b) for b in read_annotation(path).values])
+        entry = Entry(
+            Video(video, lab, "train", fps[video]), facts, bouts=[Bout(*b) for b in read_annotation(path).values]
+        )
         labels, smoothed = entry.frame_labels((agent, target), [action])[0], smooth(values, fps[video], SETTINGS)
         tracks.append((thresholds.tally(video, lab, action, smoothed[0], labels), smoothed, labels))
     counts = {}

@@ -163,7 +163,9 @@ def plain_features(m):
         before, after = earlier(v[n]), earlier(v[n][::-1])[::-1]
         own = vector("from_agent", (p[n] - m.centroid[0]) * up[0]) | vector("velocity", v[n] * up[0])
         own |= vector("from_target", (p[n] - m.centroid[1]) * up[1])
-        own |= vector("acceleration", (after - before) / 2 * up[0]) | vector("jerk", (after - 2 * v[n] + before) * up[0])
+        own |= vector("acceleration", (after - before) / 2 * up[0]) | vector(
+            "jerk", (after - 2 * v[n] + before) * up[0]
+        )
         own |= {name: root(getattr(m, name)[0, :, n]) for name in ("speed", "shake", "unseen_for")}
         own |= {"seen": m.seen[0, :, n], "virtual": m.virtual[n], "present": 1}
         out |= {f"agent.{node}.{name}": values for name, values in own.items()}

@@ -51,7 +51,11 @@ def test_rules_of_the_scorer(scored):
 
 @pytest.mark.parametrize(
     ("rows", "cause"),
-    [([], "no rows"), ([(1, "sniff", 5, 4)], "line 2"), ([(1, "sniff", 0, 50), (1, "sniff", 1, 2), (1, "mount", 9, 12)], "overlaps")],
+    [
+        ([], "no rows"),
+        ([(1, "sniff", 5, 4)], "line 2"),
+        ([(1, "sniff", 0, 50), (1, "sniff", 1, 2), (1, "mount", 9, 12)], "overlaps"),
+    ],
 )
 def test_refuses_what_the_scorer_refuses(scored, rows, cause):
     with pytest.raises(InputError, match=cause):

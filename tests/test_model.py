@@ -85,7 +85,10 @@ def test_fine_tuning_matches_outputs_by_name():
     old, new, rows = network(), network(outputs=2), features(16)
     for weight in old.parameters():
         weight.data += 0.05 * torch.randn_like(weight)
-    theirs, ours = Vocabulary(["a", "b", "c"], [], ["x", "y"], ["1", "2"]), Vocabulary(["c", "d"], [], ["y", "z"], ["3", "4"])
+    theirs, ours = (
+        Vocabulary(["a", "b", "c"], [], ["x", "y"], ["1", "2"]),
+        Vocabulary(["c", "d"], [], ["y", "z"], ["3", "4"]),
+    )
     take_weights(new, ours, old.state_dict(), theirs)
     lab_y = torch.tensor([[1, 0, 0]] * 2)
     torch.testing.assert_close(new(rows, lab_y)[..., 0], old(rows, lab_y * 2)[..., 2])

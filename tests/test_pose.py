@@ -76,7 +76,9 @@ def test_gap_fill_never_overshoots_and_leaves_long_gaps_and_edges():
         assert not (values > np.maximum(*ends) + 1e-4).to_numpy().any()
 
 
-@pytest.mark.parametrize(("fps", "gap", "is_filled"), [(10, 2, True), (10, 4, False), (120, 30, True), (120, 45, False)])
+@pytest.mark.parametrize(
+    ("fps", "gap", "is_filled"), [(10, 2, True), (10, 4, False), (120, 30, True), (120, 45, False)]
+)
 def test_the_longest_filled_gap_is_a_time(fps, gap, is_filled):
     tracks = walking_mouse(["nose", "tail_base"])
     tracks.xy[5 : 5 + gap, 0, 0] = np.nan

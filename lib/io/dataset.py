@@ -13,12 +13,13 @@ from ..errors import InputError
 from ..video import Video, parse_whitelist
 from .declarations import FILE_NAME, Declarations, read_declarations
 from .tables import numbers, read_table
+from .tracking import MAX_ANIMALS
 
 SPLITS = ("train", "test")
 REQUIRED = ("lab_id", "video_id", "frames_per_second", "pix_per_cm_approx", "behaviors_labeled")
 WINDOW = ("window_start_frame", "window_stop_frame")
 TECHNICAL = ("body_parts_tracked", "body_parts_source", "video_duration_sec", *WINDOW)
-MOUSE_COLUMNS = [f"mouse{number}_{column}" for number in range(1, 5) for column in ("id", "name")]
+ID_COLUMNS, NAME_COLUMNS = ({f"mouse{n}_{column}" for n in range(MAX_ANIMALS + 1)} for column in ("id", "name"))
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def whole_numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
 
 
 def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> list[Video]:
-    table = read_table(path, REQUIRED, optional=[*TECHNICAL, *MOUSE_COLUMNS, "name", "group"])
+    table = read_table(path, REQUIRED, optional=[*TECHNICAL, *ID_COLUMNS, *NAME_COLUMNS, "name", "group"])
     ids = whole_numbers(table, "video_id", path)
     if (repeated := pd.Series(ids).duplicated().to_numpy()).any():
         cause = f"line {table.index[repeated.argmax()]}: video {ids[repeated.argmax()]} is listed twice"
@@ -105,8 +106,8 @@ def _whitelist(text: str) -> list[str]:
 
 def _subjects(row: dict[str, str]) -> dict[str, str]:
     """Ids by mouse number. A spreadsheet saves the id 13.0 as 13 or 13,0, and it is still the same animal."""
-    ids = {column[5]: row[column] for column in MOUSE_COLUMNS if column.endswith("_id") and column in row}
-    return {number: re.sub(r"^(\d+)[.,]0$", r"\1", animal) for number, animal in ids.items()}
+    ids = {column[5:-3]: cell for column, cell in row.items() if column in ID_COLUMNS}
+    return {number: re.sub(r"^(\d+)[.,]0$", r"\1", animal.casefold()) for number, animal in ids.items()}
 
 
 def _read_scored(path: Path) -> dict[int, list[list[int]]]:

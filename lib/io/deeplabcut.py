@@ -18,10 +18,9 @@ from .pose_files import (
     open_hdf5,
     read_array,
     read_columns,
-    with_missing_as_nan,
 )
 from .tables import BEGINNING, find_header, plain, read_text, split_line
-from .tracks import Tracks
+from .tracks import Tracks, with_missing_as_nan
 
 COORDS = ("x", "y", "likelihood")
 OWN_KEYS = ["df_with_missing", "tracks"]  # of analysis and filtering; of tracklet stitching

@@ -60,8 +60,6 @@ def open_hdf5(path: Path) -> Iterator[Any]:
         _require_sound_heaps(path)
         with h5py.File(path, "r") as file, np.errstate(over="ignore", invalid="ignore"):
             yield file
-    except ModuleNotFoundError as error:
-        raise InputError(path, f"needs the package {error.name}", 'Run: pip install "egogat[lab]"') from error
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(path, f"cannot be read as a pose file ({str(error)[:160]})", EXPORT_AGAIN) from error
 
@@ -121,11 +119,3 @@ def _too_large(shape: Sequence[int], path: Path) -> InputError:
         f"holds {' x '.join(map(str, shape))} values, past the limit of {MAX_FRAMES:,} frames or {MAX_POINTS:,} points"
     )
     return InputError(path, cause, "Split the recording, or join its tracks if they are broken into fragments.")
-
-
-def with_missing_as_nan(points: np.ndarray) -> np.ndarray:
-    """Float32 [..., 2] from [..., 2 or 3]. Trackers write (0, 0) or (-1, -1) for a point that they did not find."""
-    xy = np.array(points[..., :2], np.float32, order="C")
-    x, y = xy[..., 0], xy[..., 1]
-    xy[~(np.isfinite(x) & np.isfinite(y)) | ((x == y) & ((x == 0) | (x == -1)))] = np.nan
-    return xy

@@ -18,10 +18,9 @@ from .pose_files import (
     read_array,
     read_columns,
     require_size,
-    with_missing_as_nan,
 )
 from .tables import BEGINNING, find_header, read_text
-from .tracks import Tracks
+from .tracks import Tracks, with_missing_as_nan
 
 AXES = ("frame", "track", "node", "xy")
 CSV_COLUMNS = ("track", "frame_idx")

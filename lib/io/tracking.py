@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from ..errors import InputError
 from .files import atomic
-from .tracks import MAX_FRAMES, MAX_POINTS, Tracks
+from .tracks import MAX_FRAMES, MAX_POINTS, Tracks, with_missing_as_nan
 
 TRACKING_COLUMNS = ("video_frame", "mouse_id", "bodypart", "x", "y")
 BOUT_COLUMNS = ("agent_id", "target_id", "action", "start_frame", "stop_frame")
@@ -54,7 +54,7 @@ def _require_range(values: np.ndarray, column: str, limit: int, path: Path) -> i
 
 
 def read_tracking(path: Path) -> Tracks:
-    """Animals are named by their `mouse_id`. A point at exactly (0, 0) or (-1, -1) is a tracker's word for missing."""
+    """Animals are named by their `mouse_id`."""
     table = _read_parquet(path, TRACKING_COLUMNS, ["likelihood"], text="bodypart")
     if not len(table):
         raise InputError(path, "holds no points", "Track the video again, or remove its row.")
@@ -73,10 +73,8 @@ def read_tracking(path: Path) -> Tracks:
 
     point = np.empty(len(table), np.complex64)
     point.real, point.imag = (_numbers(table, column, path, whole=False) for column in "xy")
-    missing = np.complex64(complex(np.nan, np.nan))
-    point[(point == 0) | (point == -1 - 1j) | ~np.isfinite(point)] = missing
-    xy = np.full((*shape, 1), missing)
-    xy.reshape(-1)[slot] = point
+    xy = np.full((*shape, 1), complex(np.nan, np.nan), np.complex64)
+    xy.reshape(-1)[slot] = with_missing_as_nan(point[:, None].view(np.float32)).view(np.complex64)[:, 0]
     likelihood = None
     if "likelihood" in table.column_names:
         likelihood = np.full(shape, np.nan, np.float32)

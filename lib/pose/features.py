@@ -223,11 +223,11 @@ def _pair(m: Motion, a: int, b: int, t: int) -> tuple[float, ...]:
 
 @kernel
 def _write_rolling(rows: np.ndarray, index: np.ndarray, halves: np.ndarray, deviation: np.ndarray, at: int) -> None:
-    """Centred means or standard deviations of the columns `index`, over 2 x half + 1 steps, written from column `at`."""
+    """Centred means or deviations of the columns `index`, over 2 x half + 1 steps, written from column `at` on."""
     sums = np.zeros((len(rows) + 1, 2, len(index)))
     for t in range(len(rows)):
         for k, column in enumerate(index):
-            value = np.float64(rows[t, column])
+            value: float = np.float64(rows[t, column])
             sums[t + 1, 0, k], sums[t + 1, 1, k] = sums[t, 0, k] + value, sums[t, 1, k] + value * value
     for t in range(len(rows)):
         for w, half in enumerate(halves):

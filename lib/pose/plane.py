@@ -1,6 +1,7 @@
 """Plane geometry on points written x + iy, for numba kernels."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -8,7 +9,7 @@ from numba import njit
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 # For helpers that take arrays: a real call would pass each of them anew, at more cost than the work.
 inlined = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
-UNKNOWN = np.complex64(complex(np.nan, np.nan))
+UNKNOWN: Any = np.complex64(complex(np.nan, np.nan))
 
 
 @kernel

@@ -67,7 +67,7 @@ def body_length(points: np.ndarray, parts: Sequence[str]) -> float:
 def unify(
     points: np.ndarray, seen: np.ndarray, parts: Sequence[str], body_length_cm: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From complex [frames, animals, parts] to nodes [frames, animals, nodes], which were seen, and which are virtual."""
+    """From complex [frames, animals, parts] to [frames, animals, nodes]; also which were seen, and are virtual."""
     weights, offsets = node_recipes(parts)
     stations = np.array([STATION.get(part, np.nan) for part in parts])
     counts = (weights != 0).sum(axis=1)

@@ -104,7 +104,7 @@ def held_out_probabilities(
 def _cross_fit_parts(entries: list[Entry]) -> dict[int, int]:
     """Deal each lab's groups of related videos into parts."""
     dealt: Counter[str] = Counter()
-    part_of = {}
+    part_of: dict[int, int] = {}
     for group in related_groups(entries):
         dealt[group[0].video.lab] += 1
         part_of |= {entry.video.id: dealt[group[0].video.lab] % CROSS_FIT_PARTS for entry in group}

@@ -29,11 +29,17 @@ class UnknownPartError(InputError):
 def load_recording(
     root: Path, video: Video, declarations: Declarations, settings: Settings
 ) -> tuple[Recording, PoseFacts]:
-    path, table = tracking_path(root, video), root / f"{video.split}.csv"
+    path = tracking_path(root, video)
+    return clean_tracks(read_tracking(path), video, declarations, settings, path, root / f"{video.split}.csv")
+
+
+def clean_tracks(
+    tracks: Tracks, video: Video, declarations: Declarations, settings: Settings, path: Path, table: Path
+) -> tuple[Recording, PoseFacts]:
+    """Changes `tracks`. Errors name `path` for a fault of the points, and `table` for one of the rate or the scale."""
     if not FPS_RANGE[0] <= video.fps <= FPS_RANGE[1]:
         remedy = f"Give the camera's frame rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}; it is never guessed."
         raise InputError(table, f"video {video.id} has frames_per_second {video.fps}", remedy)
-    tracks = read_tracking(path)
     if len(tracks.xy) / video.fps > MAX_FRAMES / 30:
         raise InputError(path, f"lasts over a week at {video.fps} fps", "Check the frame rate, or split the video.")
     track = hashlib.sha1(tracks.xy.data).hexdigest()[:12]

@@ -17,7 +17,7 @@ TUNING_CODE = ("decode.py", "thresholds.py", "metric.py", "io/model_folder.py", 
 
 @dataclass(frozen=True)
 class Run:
-    """One finished experiment: `model/`, the held-out `counts.parquet` and `bouts.parquet`, `scores.csv`, `run.json`."""
+    """One finished experiment: `model/`, and the held-out `counts.parquet`, `bouts.parquet` and `scores.csv`."""
 
     folder: Path
 
@@ -59,7 +59,7 @@ def finish(
 
         tune_and_score(work, catalogue, trainings, result, quiet)
     if name:
-        write_json(work.root / "runs" / "names.json", run_names(work) | {name: result.folder.name})
+        write_json(work.root / "runs" / "names.json", run_names(work.root) | {name: result.folder.name})
     return result
 
 
@@ -71,8 +71,8 @@ def current(work: WorkDir, catalogue: Catalogue) -> Run:
     return result
 
 
-def run_names(work: WorkDir) -> dict[str, str]:
-    path = work.root / "runs" / "names.json"
+def run_names(root: Path) -> dict[str, str]:
+    path = root / "runs" / "names.json"
     return read_json(path) if path.exists() else {}
 
 

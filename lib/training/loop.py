@@ -92,7 +92,7 @@ def fit(
             scaler.update()
             optimiser.zero_grad()
             with torch.no_grad():
-                torch._foreach_lerp_(averages, weights, 1 / (1 + plan.averaging * state.step))
+                torch._foreach_lerp_([*averages], [*weights], 1 / (1 + plan.averaging * state.step))
 
             state.step, state.seconds, summed = state.step + 1, monotonic() - started, summed + 1
             state.done = (

@@ -38,7 +38,7 @@ def assign_folds(entries: list[Entry], folds: int) -> dict[int, int]:
     amounts = np.array([[holding[kind] for kind in kinds] for holding in holdings], float)
     shares = amounts / amounts.sum(axis=0)
     filled = np.zeros((folds, len(kinds)))
-    fold_of = {}
+    fold_of: dict[int, int] = {}
     for i in np.argsort(-(shares**2).sum(axis=1), kind="stable"):
         crowding = filled @ shares[i] + 1e-9 * filled.sum(axis=1)
         if (shares[i] == 1).any():

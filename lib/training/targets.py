@@ -23,5 +23,5 @@ def step_targets(entry: Entry, pair: Pair, actions: list[str], steps: int, rate:
     labels = entry.frame_labels(pair, scored)
     for action, row in zip(scored, labels):
         targets[:, actions.index(action)] = np.rint(shares(row > 0) * FULL)
-    targets[shares((labels < 0).any(axis=0)) > 1e-6] = UNSCORED
+    targets[shares(labels[:1].sum(axis=0) < 0) > 1e-6] = UNSCORED
     return targets

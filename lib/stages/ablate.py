@@ -1,0 +1,75 @@
+"""`ablate`: train each variant of the paper's table with several seeds. Finished runs are kept, so it resumes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..ablation.variants import VARIANTS
+from ..catalogue import Catalogue
+from ..console import print_table, say
+from ..errors import InputError
+from ..io.files import atomic, read_json
+from ..io.tables import write_table
+from ..uncertainty import interval, overall, resampled_f1
+from ..workdir import WorkDir
+from . import features, preprocess, train, tune
+
+
+def run(work: WorkDir, out: Path, seeds: int, parts: list[str] | None) -> None:
+    if unknown := set(parts or []) - set(VARIANTS):
+        raise InputError("--parts", f"there is no part {unknown.pop()}", f"Use: {', '.join(VARIANTS)}.")
+    if seeds < 1:
+        raise InputError("--seeds", f"cannot be {seeds}", "Give 1 or more.")
+    catalogue = preprocess.run(work)
+    rows = []
+    for part in parts or VARIANTS:
+        scores = {}
+        for variant, changes in VARIANTS[part].items():
+            say(f"{part}: {variant}")
+            scores[variant] = _scores(replace(work, settings=replace(work.settings, **changes)), catalogue, seeds)
+        papers = _over_seeds(next(iter(scores.values())))
+        for variant, by_seed in scores.items():
+            samples, spread = _over_seeds(by_seed), by_seed[:, 0].std(ddof=1) if seeds > 1 else np.nan
+            rows.append([part, variant, samples[0], spread, *interval(samples - papers)])
+    table = pd.DataFrame(rows, columns=["part", "variant", "score", "seed_sd", "difference", "low", "high"])
+    write_table(table.round(4), out / "ablation.csv")
+    _plot(table, out / "ablation.png")
+    print_table(list(table.columns), table.to_numpy().tolist())
+    say(f"Differences are from the paper's choice, with 95% intervals over videos and seeds. Written to {out}")
+
+
+def _scores(work: WorkDir, catalogue: Catalogue, seeds: int) -> np.ndarray:
+    """The held-out score [seeds, resamples of the videos]."""
+    features.run(work)
+    counts = []
+    for seed in range(work.settings.seed, work.settings.seed + seeds):
+        seeded = replace(work, settings=replace(work.settings, seed=seed))
+        train.run(seeded)
+        finished = tune.finish(seeded, catalogue, [train.current(seeded, catalogue)], name=None, quiet=True)
+        counts.append(pd.read_parquet(finished.folder / "counts.parquet"))
+    if (record := read_json(finished.record))["score"] is None:
+        raise InputError(work.data, "has too few labelled videos to hold any out", "Label at least two.")
+    videos = {e.video.id: e.video.lab for e in catalogue.labelled if e.video.id in record["held_out"]}
+    return overall(*resampled_f1(counts, videos))
+
+
+def _over_seeds(scores: np.ndarray) -> np.ndarray:
+    """The mean over seeds, which each resample but the first draws anew."""
+    draws = np.random.default_rng(0).integers(len(scores), size=scores.shape)
+    draws[:, 0] = np.arange(len(scores))
+    return np.take_along_axis(scores, draws, axis=0).mean(axis=0)
+
+
+def _plot(table: pd.DataFrame, path: Path) -> None:
+    figure = Figure(figsize=(6.5, 1 + 0.24 * len(table)), layout="constrained")
+    axes, rows = figure.subplots(), np.arange(len(table))
+    axes.axvline(0, color="0.7", linewidth=1)
+    axes.hlines(rows, table.low, table.high)
+    axes.plot(table.difference, rows, "o")
+    axes.set_yticks(rows, table.part + ": " + table.variant)
+    axes.set(xlabel="held-out score, less that of the paper's choice", ylim=(len(table), -1))
+    with atomic(path) as temporary:
+        figure.savefig(temporary, dpi=110)

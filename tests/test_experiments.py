@@ -1,0 +1,68 @@
+"""Folds, fine-tuning, compare, blend and ablate."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pipeline import TINY, egogat, newest, refused, snapshot, steps
+
+from lib.io.model_folder import read_model
+from lib.uncertainty import interval, overall, resampled_f1
+
+
+def test_folds_hold_out_every_video_once(small):
+    egogat("run", *TINY, *steps(8), "--folds", 3, "--set=workers=2", "--set=mirror_views=true")
+    assert len(read_model(Path("work/model")).members) == 3
+    assert newest(Path("work"), "runs/*/run.json")["held_out"] == sorted(pd.read_csv("data/train.csv").video_id)
+
+
+def test_fine_tuning_starts_ahead_on_a_new_lab(trained, small):
+    egogat("simulate", "--out", "other", "--labs", "SimAlder", "--videos", 4, "--seconds", 40, "--seed", 9)
+    pd.read_csv("other/train.csv").assign(lab_id="New").to_csv("other/train.csv")
+    for folder in Path("other").glob("train_*/SimAlder"):
+        folder.rename(folder.with_name("New"))
+    scores = []
+    for start in ([], ["--init", trained / "work/model", "--set=width=64"]):
+        egogat("run", "--data", "other", *TINY, *steps(5), *start)
+        scores.append(newest(Path("work"), "runs/*/run.json")["score"])
+    assert scores[1] > scores[0] + 0.2
+
+
+def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small, capsys):
+    egogat("run", *TINY, *steps(3), "--name", "short")
+    first = snapshot(next(Path("work").glob("runs/*/model")))
+    egogat("run", *steps(120), "--set=rate=10", "--name", "long")
+    assert snapshot(Path("work/runs")).items() >= first.items()
+    capsys.readouterr()
+    egogat("compare", "short", "long")
+    *_, difference, low, _, high = next(
+        line for line in capsys.readouterr().out.splitlines() if "(score)" in line
+    ).split()
+    assert 0 < float(low) <= float(difference) <= float(high)
+    egogat("blend", "short", "long", "--out", "both", "--name", "both")
+    assert [settings.rate for settings, _ in read_model(Path("both")).members] == [7.5, 10]
+    egogat("predict", "--model", "both")
+    egogat("compare")
+    assert "a blend" in capsys.readouterr().out
+    assert "other files" in refused(capsys, "blend", "short", "long", "--out", "data")
+    assert "no single run" in refused(capsys, "compare", "short", "typo")
+
+
+def test_intervals_are_paired():
+    tp = np.arange(10, 110, 10)
+    first = pd.DataFrame({"video_id": range(10), "lab": "A", "action": "a", "tp": tp, "fp": 100 - tp, "fn": 100 - tp})
+    second = first.assign(tp=tp + 1, fp=99 - tp, fn=99 - tp)
+    a, b = overall(*resampled_f1([first, second], dict.fromkeys(range(10), "A")))
+    assert interval(a) == pytest.approx((0.55, 0.37, 0.73), abs=0.02) and interval(b - a) == pytest.approx([0.01] * 3)
+
+
+def test_ablate_runs_every_variant_and_resumes(small):
+    options = ["ablate", *TINY, *steps(1), "--seeds", 2]
+    egogat(*options, "--parts", "view")
+    done = snapshot(Path("work/trained"))
+    egogat(*options[:-1], 1)
+    assert snapshot(Path("work/trained")).items() >= done.items()
+    table = pd.read_csv("work/ablation/ablation.csv")
+    assert len(table) == 27 and (table.groupby("part").difference.first() == 0).all() and table.difference.any()
+    assert len(list(Path("work/trained").iterdir())) == 15 + 2 and Path("work/ablation/ablation.png").exists()

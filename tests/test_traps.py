@@ -1,0 +1,203 @@
+"""What real files do wrong, and what training and prediction make of it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pipeline import TINY, edit_parquet, edit_table, egogat, steps
+
+from lib.catalogue import Bout, Entry, PoseFacts
+from lib.config import make_settings
+from lib.io.submission import read_submission
+from lib.io.tracking import read_annotation, read_tracking
+from lib.pose import columns as c
+from lib.stages import preprocess
+from lib.training.augment import Augmenter
+from lib.training.sampling import Rows, Sampler, Windows
+from lib.training.splits import assign_folds
+from lib.training.targets import step_targets
+from lib.video import Video, parse_whitelist
+from lib.workdir import open_work
+
+CPU = torch.device("cpu")
+
+
+def entry(number=0, lab="A", track=None, bouts=(), **video):
+    facts = PoseFacts(track or str(number), 40, [1, 2], [0, 0], [], 10, 8, 0)
+    video = Video(number, lab, "train", 30, whitelist=["mouse1,mouse2,sniff", "mouse1,mouse2,bite"], **video)
+    return Entry(video, facts, bouts=[Bout(1, 2, *bout) for bout in bouts])
+
+
+def test_stray_quotes_are_stripped_for_training():
+    entries = ["'mouse1','mouse2','sniff'", "mouse1','mouse2','attack'", "mouse1,mouse2,sniff", "mouse2,self,it's, odd"]
+    assert parse_whitelist(entries) == {(1, 2): ["attack", "sniff"], (2, 2): ["it's, odd"]}
+
+
+def test_what_was_not_scored_is_not_a_negative():
+    targets = step_targets(
+        entry(bouts=[("sniff", 2, 9), ("mount", 0, 40)], scored=[[0, 18]]), (1, 2), ["mount", "sniff"], 10, 7.5
+    )
+    assert targets.T.tolist() == [[-1] * 10, [50, 100, 25, 0] + [-1] * 6]
+
+
+def test_stage_1_sets_aside_and_says_why(small, capsys):
+    videos = pd.read_csv("data/train.csv").video_id
+    tracking, labels = (
+        [Path(f"data/train_{kind}/SimAlder/{v}.parquet") for v in videos] for kind in ("tracking", "annotation")
+    )
+    labels[0].unlink()
+    edit_table(
+        Path("data/train.csv"), lambda t: t.update({"behaviors_labeled": {1: "[]"}, "video_duration_sec": {4: 3}})
+    )
+    edit_parquet(tracking[2], lambda points: points[points.video_frame < 600])
+    tracking[3].write_bytes(tracking[3].read_bytes()[:999])
+    edit_parquet(tracking[4], lambda points: points[points.video_frame >= 100])
+    edit_parquet(labels[5], lambda bouts: pd.concat([bouts, bouts[:1].assign(stop_frame=0)]))
+    with open_work(Path("work"), create=True) as work:
+        labelled = preprocess.run(work).labelled
+        assert np.isnan(preprocess.open_recording(work, labelled[0]).pose[:100]).all()
+    assert [e.video.id for e in labelled] == list(videos[4:])
+    assert labelled[0].pose.frames == 900 and labelled[0].span((1, 2))[0] >= 100
+    assert len(labelled[1].bouts) == len(read_annotation(labels[5])) - 1
+    summary = capsys.readouterr().out.splitlines()
+    for index, why in {
+        0: "no annotation",
+        1: "no whitelist",
+        2: "another clock",
+        3: "broken",
+        5: "stop <= start",
+    }.items():
+        assert any(why in line and str(videos[index]) in line for line in summary)
+    assert not list(Path("work/pose").rglob(f"*{videos[1]}*"))  # unlabelled videos cost nothing
+
+
+def test_int16_frames_do_not_overflow_and_absurd_ones_are_refused(tmp_path):
+    points = pd.DataFrame(
+        {"video_frame": np.int16([32767]), "mouse_id": np.int8([2]), "bodypart": "nose", "x": 3, "y": 4}
+    )
+    pd.concat([points, points.assign(bodypart="neck", x=0, y=0)]).to_parquet(tmp_path / "a.parquet")
+    np.testing.assert_array_equal(read_tracking(tmp_path / "a.parquet").xy[32767], [[[np.nan, np.nan], [3, 4]]])
+    points.assign(video_frame=10**12).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(Exception, match="video_frame runs from"):
+        read_tracking(tmp_path / "a.parquet")
+
+
+def test_related_videos_share_a_fold_and_what_is_unique_is_learnt_from():
+    entries = [entry(i, bouts=[("sniff", 0, 5)], subjects={"1": f"m{i // 2}"}) for i in range(16)]
+    entries += [entry(16, "B", track="3"), entry(17, "B"), entry(18, "C"), entry(19, bouts=[("bite", 0, 5)])]
+    fold = assign_folds(entries, 4)
+    assert all(fold[i] == fold[i + 1] for i in range(0, 16, 2)) and fold[16] == fold[3]
+    assert np.bincount([fold[i] for i in range(16)]).tolist() == [4] * 4
+    assert fold[18] != 0 and fold[19] != 0 and fold == assign_folds(entries[::-1], 4)
+    one_resident = [entry(i, subjects={"1": "m"}) for i in range(2)]
+    assert sorted(assign_folds(one_resident, 4).values())[0] == 0 < max(assign_folds(one_resident, 4).values())
+
+
+def sampler(targets, labs, **changes):
+    features = [np.full((len(t), 1), i, np.int16) for i, t in enumerate(targets)]
+    ids = np.array([[lab, 0, 0] for lab in labs])
+    return Sampler(features, targets, ids, make_settings(changes={"window": 16} | changes), CPU)
+
+
+def shares(sampler):
+    torch.manual_seed(0)
+    return np.bincount(sampler.draw(4000).features[:, 0, 0], minlength=3) / 4000
+
+
+def test_sampling_favours_actions_and_small_labs_and_skips_the_unscored():
+    quiet, busy, unscored = (np.full((400, 1), value, np.int8) for value in (0, 100, -1))
+    np.testing.assert_allclose(
+        shares(sampler([quiet, busy, unscored], [1, 1, 1], action_boost=5)), [1 / 6, 5 / 6, 0], atol=0.02
+    )
+    np.testing.assert_allclose(
+        shares(sampler([quiet, quiet[:100]], [1, 2], lab_balance=0.5)), [2 / 3, 1 / 3, 0], atol=0.02
+    )
+    short = sampler([busy[:5]], [1]).draw(1)
+    assert short.valid.sum() == 5 and (short.targets[0, 5:] == -1).all()
+
+
+def test_rows_held_on_the_device_equal_those_read_from_files():
+    arrays = [np.arange(n * 2, dtype=np.int16).reshape(n, 2) + n for n in (5, 9, 7)]
+    index = torch.tensor([2, 0]), torch.tensor([[0, 6], [4, 1]])
+    assert torch.equal(
+        Rows(arrays, CPU, resident=True).gather(*index), Rows(arrays, CPU, resident=False).gather(*index)
+    )
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+def test_roles_swap_only_for_undirected_actions(undirected):
+    rows = torch.zeros(200, 8, len(c.COLUMNS), dtype=torch.int16)
+    rows[..., c.NAMES.index("agent.is_present")] = c.FIXED_POINT
+    windows = Windows(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None, torch.ones(200))
+    result = Augmenter(make_settings(), [False, undirected], CPU, torch.float32)(windows)
+    swapped = result.features[:, 0, c.NAMES.index("target.is_present")] == 1
+    assert swapped.any() == undirected
+    assert torch.equal(result.targets[:, 0, 0] == -1, swapped) and (result.targets[..., 1] == 100).all()
+    assert set(result.ids[:, 0].tolist()) == {0, 1} and set(result.ids[~swapped, 1].tolist()) == {0, 1}
+
+
+@pytest.fixture
+def unseen(trained, tmp_path):
+    """A copy of the test videos, and a function that predicts them."""
+    shutil.copytree(trained / "data/test_tracking", tmp_path / "test_tracking")
+    shutil.copy(trained / "data/test.csv", tmp_path)
+
+    def predict():
+        egogat("predict", "--model", trained / "work/model", "--data", tmp_path, "--out", tmp_path / "sub.csv")
+        return read_submission(tmp_path / "sub.csv")
+
+    return predict
+
+
+def test_broken_test_videos_are_reported_and_the_rest_written(unseen, tmp_path, capsys):
+    broken, empty, sound = sorted(tmp_path.glob("test_tracking/*/*"))
+    broken.write_text("not parquet")
+    edit_parquet(empty, lambda points: points[:0])
+    assert set(unseen().video_id) == {int(sound.stem)}
+    warnings = capsys.readouterr().err
+    assert broken.name in warnings and empty.name in warnings
+
+
+def test_an_action_that_a_lab_never_showed_is_predicted_only_for_an_unseen_lab(unseen, tmp_path):
+    whitelist = json.dumps(["mouse1,mouse2,approach", "mouse2,mouse1,approach", "mouse1,mouse2,dance"])
+    table = pd.read_csv(tmp_path / "test.csv").query("lab_id == 'SimBirch'").assign(behaviors_labeled=whitelist)
+    table.to_csv(tmp_path / "test.csv")
+    nothing = unseen()
+    assert len(nothing) == 1 and (nothing.start_frame == nothing.stop_frame).all()  # the scorer needs a row
+    table.assign(lab_id="New", mouse1_id="stranger").to_csv(tmp_path / "test.csv")
+    (tmp_path / "test_tracking/SimBirch").rename(tmp_path / "test_tracking/New")
+    found = unseen()
+    assert set(found.action) == {"approach"} and (found.stop_frame - found.start_frame).sum() > 10
+
+
+def test_without_a_whitelist_the_models_applies_and_only_in_the_window(unseen, tmp_path):
+    before = unseen()
+    table = pd.read_csv(tmp_path / "test.csv")
+    table.assign(behaviors_labeled="", window_start_frame=200, window_stop_frame=550).to_csv(tmp_path / "test.csv")
+    found = unseen()
+    assert found.start_frame.min() >= 200 and found.stop_frame.max() <= 550
+    assert set(found.video_id) == set(before.video_id) and set(found.action) <= set(before.action)
+
+
+def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_result(unseen, tmp_path):
+    before = unseen()
+    text = pd.read_csv(tmp_path / "test.csv").rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False)
+    (tmp_path / "test.csv").write_text(f"Test videos;;\n;;\n{text};;\n", encoding="utf-8-sig", newline="\r\n")
+    pd.testing.assert_frame_equal(unseen(), before)
+
+
+def test_overlapping_labels_are_both_learnt_but_the_submission_is_exclusive(small):
+    for path in Path("data").glob("train_annotation/*/*"):
+        edit_parquet(path, lambda b: pd.concat([b, b[b.action == "chase"].assign(action="run")]))
+    for name in ("train", "test"):
+        table = pd.read_csv(f"data/{name}.csv")
+        table.assign(behaviors_labeled=table.behaviors_labeled.str.replace("mount", "run")).to_csv(f"data/{name}.csv")
+    egogat("run", *TINY, *steps(150))
+    f1 = pd.read_csv(next(Path("work").glob("runs/*/scores.csv")), index_col="action").f1
+    assert min(f1["chase"], f1["run"]) > 0.7
+    bouts = read_submission(Path("submission.csv")).sort_values("start_frame").groupby(["agent_id", "target_id"])
+    assert not (bouts.start_frame.shift(-1) < bouts.stop_frame.shift(0)).any()
