@@ -251,6 +251,26 @@ def _report(args: Arguments) -> None:
         stage("report").run(work, args.out)
 
 
+@command(
+    "discover",
+    WORK,
+    out("the folder for the classes, their atlas and the frame labels"),
+    option("--recipe", "ours (default), or Social-Seq as published", choices=("context", "published")),
+    option("--seed", "the random seed", metavar="N"),
+    option("--set", "one of discovery's settings; may be repeated", action="append", default=[], metavar="KEY=VALUE"),
+    option("--model", "label with the classes in this earlier output, and fit none", Path, metavar="DIR"),
+    option("--export", "also write the classes named in names.csv as a data set to train on", Path, metavar="DIR"),
+)
+def _discover(args: Arguments) -> None:
+    """classes of social behaviour, found without labels"""
+    from .workdir import open_work
+
+    changes = {key.strip(): value for key, _, value in (assignment.partition("=") for assignment in args.set)}
+    changes |= {"seed": args.seed} if args.seed is not None else {}
+    with open_work(args.work) as work:
+        stage("discover").run(work, args.out, args.recipe, changes, args.model, args.export)
+
+
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="egogat", description="Behaviour from the pose of interacting rodents.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

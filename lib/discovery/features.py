@@ -1,0 +1,113 @@
+"""The 32 features of a pair of animals in one frame. A is the focal animal and B its partner."""
+
+import math
+
+import numpy as np
+
+from ..pose.plane import dot, inlined, kernel, length
+from ..pose.recording import CENTER, EAR_LEFT, EAR_RIGHT, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE
+from .hulls import MAX_CORNERS, convex_hull, cross, shared_area
+
+REGIONS = ("head", "front", "rear")
+TOUCH, SNIFF_WIDTH = 0.065, 0.04  # body lengths
+
+
+def both(*names: str) -> list[str]:
+    return [f"{name}_{animal}" for name in names for animal in "ab"]
+
+
+NAMES = [
+    *both("speed", "extension", "width", "head_bend", "trunk_bend"),
+    *("alignment", "closing_speed", *both("nose_along_partner"), "nose_nose", *both("nose_tail"), "centre_distance"),
+    *both("facing"),
+    *(f"overlap_{of_a}_{of_b}" for of_a in REGIONS for of_b in REGIONS),
+    *("sniff_nose", *both("sniff_tail")),
+]
+SPEED, EXTENSION, WIDTH, HEAD_BEND, TRUNK_BEND, ALIGNMENT, CLOSING_SPEED, NOSE_ALONG = 0, 2, 4, 6, 8, 10, 11, 12
+NOSE_NOSE, NOSE_TAIL, DISTANCE, FACING, OVERLAP, SNIFF_NOSE, SNIFF_TAIL = 14, 15, 17, 18, 20, 29, 30
+COLUMNS = len(NAMES)
+
+
+def role_swap(names: list[str]) -> np.ndarray:
+    """The order of columns that turns A's view into B's."""
+
+    def swapped(name: str) -> str:
+        *stem, last = name.split("_")
+        if stem[:1] == ["overlap"]:
+            return f"overlap_{last}_{stem[1]}"
+        return "_".join([*stem, {"a": "b", "b": "a"}.get(last, last)])
+
+    return np.array([names.index(swapped(name)) for name in names])
+
+
+@kernel
+def pair_features(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """float32 [frames, 32] from two animals' points [frames, nodes] in body lengths. NaN where undefined."""
+    features = np.empty((len(a), COLUMNS), np.float32)
+    outline, corners = np.empty((2, 3, 5), np.complex128), np.empty((2, 3), np.int64)
+    hulls, scratch = np.empty((2, 3, MAX_CORNERS), np.complex128), np.empty((2, MAX_CORNERS), np.complex128)
+    for frame in range(len(a)):
+        row = features[frame]
+        before = max(min(frame, len(a) - 2), 0)  # the last frame repeats the motion of the one before
+        after = min(before + 1, len(a) - 1)
+        for side in range(2):
+            own, other = (a, b) if side == 0 else (b, a)
+            row[SPEED + side] = length(own[after, CENTER] - own[before, CENTER])
+            _one_view(own[frame], other[frame], side, row)
+            _outline(own[frame], outline[side])
+            for region in range(3):
+                corners[side, region] = convex_hull(outline[side, region], hulls[side, region])
+        row[ALIGNMENT] = dot(_axis(a[frame]), _axis(b[frame]))
+        row[CLOSING_SPEED] = length(a[before, CENTER] - b[before, CENTER]) - length(a[after, CENTER] - b[after, CENTER])
+        row[DISTANCE] = length(a[frame, CENTER] - b[frame, CENTER])
+        row[NOSE_NOSE], row[SNIFF_NOSE] = _contact(a[frame, NOSE], b[frame, NOSE])
+        for i in range(3):
+            for j in range(3):
+                area = shared_area(hulls[0, i, : corners[0, i]], hulls[1, j, : corners[1, j]], scratch)
+                row[OVERLAP + 3 * i + j] = 100 * area
+    return features
+
+
+@inlined
+def _one_view(own: np.ndarray, other: np.ndarray, side: int, row: np.ndarray) -> None:
+    nose, neck, center, tail = own[NOSE], own[NECK], own[CENTER], own[TAIL_BASE]
+    row[EXTENSION + side] = length(nose - tail)
+    row[WIDTH + side] = length(own[SIDE_LEFT] - own[SIDE_RIGHT])
+    row[HEAD_BEND + side] = _angle(neck - center, nose - neck)
+    row[TRUNK_BEND + side] = _angle(center - tail, neck - center)
+    row[NOSE_ALONG + side] = dot(nose - other[CENTER], _axis(other))
+    row[NOSE_TAIL + side], row[SNIFF_TAIL + side] = _contact(nose, other[TAIL_BASE])
+    row[FACING + side] = _angle(nose - center, nose - other[CENTER])
+
+
+@inlined
+def _outline(body: np.ndarray, regions: np.ndarray) -> None:
+    """Five points for each of head, front and rear."""
+    half_width, hip = (body[SIDE_LEFT] - body[SIDE_RIGHT]) * 0.5, (body[CENTER] + body[TAIL_BASE]) * 0.5
+    regions[0, 0], regions[0, 1], regions[0, 2] = body[NOSE], body[EAR_LEFT], body[EAR_RIGHT]
+    for region in (0, 1):
+        regions[region, 3], regions[region, 4] = body[NECK] + half_width, body[NECK] - half_width
+    for region in (1, 2):
+        regions[region, 0], regions[region, 1] = body[SIDE_LEFT], body[SIDE_RIGHT]
+    regions[1, 2] = math.nan
+    regions[2, 2], regions[2, 3], regions[2, 4] = body[TAIL_BASE], hip + half_width, hip - half_width
+
+
+@inlined
+def _axis(body: np.ndarray) -> complex:
+    forward = body[NECK] - body[TAIL_BASE]
+    return forward * (1 / length(forward))
+
+
+@kernel
+def _angle(first: complex, second: complex) -> float:
+    return math.atan2(abs(cross(first, second)), dot(first, second)) if first != 0 and second != 0 else math.nan
+
+
+@kernel
+def _contact(first: complex, second: complex) -> tuple[float, float]:
+    """The distance, which is 0 within touch, and how much it looks like sniffing."""
+    distance = length(first - second)
+    if distance < TOUCH:
+        return 0.0, 1.0
+    return distance, math.exp(-0.5 * ((distance - TOUCH) / SNIFF_WIDTH) ** 2)
