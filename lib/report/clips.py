@@ -10,12 +10,10 @@ import numpy as np
 from ..pose import recording as node
 from ..pose.recording import NODES, Recording
 
-SKELETON = {
-    "nodes": len(NODES),
-    "head": [node.NOSE, node.EAR_LEFT, node.NECK, node.EAR_RIGHT],
-    "trunk": [node.NECK, node.SIDE_LEFT, node.TAIL_BASE, node.SIDE_RIGHT],
-    "spine": [node.NOSE, node.NECK, node.CENTER, node.TAIL_BASE, node.TAIL_TIP],
-}
+HEAD = [node.NOSE, node.EAR_LEFT, node.NECK, node.EAR_RIGHT]
+TRUNK = [node.NECK, node.SIDE_LEFT, node.TAIL_BASE, node.SIDE_RIGHT]
+SPINE = [node.NOSE, node.NECK, node.CENTER, node.TAIL_BASE, node.TAIL_TIP]
+SKELETON = {"nodes": len(NODES), "head": HEAD, "trunk": TRUNK, "spine": SPINE}
 MAX_RATE = 15.0  # poses a second; the player glides between them
 MAX_CLIP_S = 10.0
 MIN_VIEW_LENGTHS = 2.5  # the view is at least this many body lengths wide

@@ -59,6 +59,17 @@ def panels(titles: Sequence[str], columns: int = 4, height_in: float = 2.3) -> t
     return figure, [figure.add_subplot(rows, columns, i + 1, title=label(title)) for i, title in enumerate(titles)]
 
 
+def even_columns(count: int) -> int:
+    """Four to six columns, which `count` panels fill as evenly as they can."""
+    return max(math.ceil(count / math.ceil(count / 6)), 4)
+
+
+def name_axes(figure: Figure, x: str, y: str) -> None:
+    """Labels that all panels share."""
+    figure.supxlabel(x, fontsize="medium")
+    figure.supylabel(y, fontsize="medium")
+
+
 def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 

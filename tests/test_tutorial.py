@@ -1,0 +1,199 @@
+"""The tutorial's commands, and the export and report that they give."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from browser import evaluate
+from tutorial_files import ANIMALS, FPS, FRAMES, ODD_GROUP, ODD_NAME, ROOT, commands, followed_tutorial, simulated
+
+from lib.cli import main
+from lib.io.formats import read_labels
+from lib.io.tables import read_table
+from lib.stages import report
+
+THREADS = ["--set", "backend=threads", "--set", "workers=1"]
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    return followed_tutorial(tmp_path_factory.mktemp("tutorial"))
+
+
+def table(folder, name):
+    return pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=["NA"])
+
+
+def rows_of(folder, name, recording):
+    return table(folder, name).query("recording == @recording", local_dict={"recording": recording})
+
+
+def frames_of(bouts):
+    return sorted(bouts[["behaviour", "start_frame", "stop_frame"]].itertuples(index=False, name=None))
+
+
+def export(lab, out, *options):
+    return main(["export", "--work", str(lab / "work"), "--out", str(out), *options, *THREADS])
+
+
+def test_four_commands_give_every_recording_a_source(lab):
+    assert [command[0] for command in commands(0)] == ["import", "run", "export", "report"]
+    recordings = read_table(lab / "results" / "recordings.csv", ["recording"])
+    expected = {f"cage{n}": "labels" for n in (1, 2, 3, 4, 5, 6, 11)} | dict.fromkeys(
+        ("cage7", "cage8", ODD_NAME), "model"
+    )
+    assert dict(zip(recordings["recording"], recordings["source"])) == expected
+
+
+def test_labels_come_out_as_they_went_in(lab):
+    bouts, summary = (rows_of(lab / "results", name, "cage1") for name in ("bouts", "summary"))
+    written = [(who or " + ".join(ANIMALS), *bout) for who, *bout in simulated(1)[1]]
+    columns = ["animal", "behaviour", "start_frame", "stop_frame"]
+    assert sorted(bouts[columns].itertuples(index=False, name=None)) == sorted(written)
+    for row in summary.itertuples():
+        own = [(start, stop) for *key, start, stop in written if key == [row.animal, row.behaviour]]
+        assert row.total_s == pytest.approx(sum(stop - start for start, stop in own) / FPS, abs=1e-3)
+        assert row.latency_s == pytest.approx(min(own, default=[FRAMES])[0] / FPS, abs=1e-3)
+        assert (row.bouts, row.latency_censored, row.group, row.sex) == (len(own), not own, "control", "male")
+    assert set(summary["animal_id"]) == {"M01", ""}
+
+
+def test_what_is_unknown_is_na(lab):
+    results = lab / "results"
+    sniffing_only = rows_of(results, "summary", "cage11")
+    assert len(sniffing_only) == 7
+    assert (sniffing_only["total_s"].notna() == (sniffing_only["behaviour"] == "sniff")).all()
+    badly_tracked = table(results, "summary").query("group == @ODD_GROUP")
+    assert badly_tracked.dropna(subset="total_s")[["animal", "behaviour"]].to_numpy().tolist() == [["resident", "rear"]]
+    assert set(rows_of(results, "summary", "cage5")["covered_s"]) == {40}
+    assert set(rows_of(results, "summary", "cage3")["latency_from_s"]) == {10}
+
+
+def test_names_cannot_run_in_a_spreadsheet(lab):
+    for name in ("recordings", "summary", "bins"):
+        assert "'" + ODD_NAME in set(table(lab / "results", name)["recording"])
+
+
+def test_label_files_read_back_to_the_same_frames(lab):
+    results = lab / "results"
+    observations = {labels.name: labels for labels in read_labels(results / "boris.csv")}
+    for name in ("cage1", "cage3", "cage7"):
+        expected = frames_of(rows_of(results, "bouts", name))
+        assert expected
+        for labels in (observations[name], *read_labels(next((results / "bento").glob(f"{name}_*.annot")))):
+            assert sorted((b.behaviour, *labels.clock.frames(b.start, b.stop, FPS)) for b in labels.bouts) == expected
+            assert not {bout.subject for bout in labels.bouts if bout.behaviour == "fight"} & set(ANIMALS)
+
+
+def test_confidence_is_the_mean_of_the_exported_probabilities(lab):
+    probabilities = pd.read_parquet(next((lab / "results" / "probabilities").glob("cage7_*")))
+    bouts = rows_of(lab / "results", "bouts", "cage7")
+    assert len(probabilities) == FRAMES and len(bouts)
+    for bout in bouts.itertuples():
+        column = probabilities[f"{bout.behaviour} ({' to '.join(filter(None, (bout.animal, bout.target)))})"]
+        assert column[bout.start_frame : bout.stop_frame].mean() == pytest.approx(bout.confidence, abs=2e-4)
+
+
+def test_no_prediction_comes_from_a_network_that_saw_the_labels(lab, tmp_path):
+    assert export(lab, tmp_path, "--scored", "held-out", "--bin-seconds", "20") == 0
+    stored = pd.read_parquet(next((lab / "work" / "runs").glob("*/bouts.parquet"))).rename(
+        columns={"action": "behaviour"}
+    )
+    assert frames_of(table(tmp_path, "bouts").query("source == 'held-out'")) == frames_of(stored)
+    scored = table(tmp_path, "recordings").query("scored_s > 0")
+    assert (scored["source"] == np.where(scored["video_id"].isin(stored["video_id"]), "held-out", "labels")).all()
+    totals = [table(tmp_path, name).groupby("recording")["total_s"].sum() for name in ("bins", "summary")]
+    np.testing.assert_allclose(*totals, atol=0.01)
+
+
+def test_an_export_touches_only_its_own_files(lab, tmp_path, capsys):
+    out = shutil.copytree(lab / "results", tmp_path / "results")
+    mine = [out / "notes.txt", out / "bento" / "mine.annot", next((out / "bento").glob("cage1_*"))]
+    for path in mine:
+        path.write_text("mine", encoding="utf-8")
+    assert export(lab, out) == 1
+    assert "was changed since" in capsys.readouterr().err
+    data = shutil.copytree(lab / "data", tmp_path / "data")
+    (data / "train.csv").unlink()
+    assert export(lab, out, "--data", str(data)) == 0
+    assert [path.read_text(encoding="utf-8") for path in mine] == ["mine"] * 3
+    assert not list(out.glob("*/cage2_*")) and not list(out.glob(".*"))
+    (tmp_path / "summary.csv").write_text("mine", encoding="utf-8")
+    assert export(lab, tmp_path) == 1
+    assert (tmp_path / "summary.csv").read_text(encoding="utf-8") == "mine"
+
+
+def test_next_month_needs_only_the_model(lab, tmp_path, monkeypatch, capsys):
+    for name in ("work/model", "pose"):
+        shutil.copytree(lab / name, tmp_path / name)
+    rows = (lab / "new.csv").read_text(encoding="utf-8").replace("cage10.csv,30,12", "cage10.csv,30,4")
+    rows += "pose/cage7.csv,30,12,control,resident\npose/cage8.csv,30,12,control,resident\n"
+    (tmp_path / "new.csv").write_text(rows, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    importing, exporting = commands(1)
+    assert main(importing) == 0
+    broken = table(tmp_path / "new_data", "test").query("name == 'cage8'")["video_id"].item()
+    next(tmp_path.glob(f"new_data/*/*/{broken}.parquet")).write_bytes(b"cut short")
+    assert main(exporting) == 0
+
+    results = tmp_path / "new_results"
+    assert "cage10: at its scale" in capsys.readouterr().err
+    warnings = table(results, "recordings").set_index("recording")["warnings"]
+    assert warnings["cage9"] == "" and "cm long" in warnings["cage10"] and "parquet" in warnings["cage8"]
+    assert frames_of(rows_of(results, "bouts", "cage7")) == frames_of(rows_of(lab / "results", "bouts", "cage7"))
+    assert rows_of(results, "summary", "cage8")["total_s"].isna().tolist() == [True] * 7
+    assert set(table(results, "groups").query("group == 'control'")["missing"]) == {1}
+
+
+def test_the_report_works_in_a_browser(lab):
+    script = """
+        const texts = (selector) => all(selector).map((element) => element.textContent.trim());
+        const canvas = all("#player canvas")[0];
+        const doubts = texts("[data-list=doubtful] td:last-child").map(Number);
+        choice.selectedIndex = 1;
+        choice.dispatchEvent(new Event("change"));
+        const row = all("[data-list]:not([hidden]) [data-play]").at(-1);
+        row.click();
+        canvas.scrollIntoView();
+        const before = canvas.toDataURL();
+        await wait(400);
+        return {
+          doubts,
+          plays: inked(canvas) && canvas.toDataURL() !== before && texts("#player .title")[0] === row.dataset.title,
+          visible: all("#ethograms figure").map((figure) => figure.offsetHeight > 0),
+          figures: all("img").map((image) => [image.alt, image.naturalWidth > 0]),
+          scores: all("#scores tbody tr").map((row) => [...row.cells].map((cell) => cell.textContent)),
+          recordings: texts("#recording-list td"),
+        };"""
+    page = evaluate(lab / "report.html", script)
+    assert page["plays"] and page["visible"] == [index == 1 for index in range(10)]
+    assert page["doubts"] and page["doubts"] == sorted(page["doubts"], reverse=True)
+    assert len(page["figures"]) == 11 + 10 and all(title and is_drawn for title, is_drawn in page["figures"])
+    assert {ODD_NAME, ODD_GROUP} <= set(page["recordings"])
+    scores = pd.read_csv(next((lab / "work" / "runs").glob("*/scores.csv"))).set_index("action")["f1"]
+    assert len(page["scores"]) == 4
+    for action, _, held_out_bouts, f1, *_, caution in page["scores"]:
+        assert f1 == (f"{scores[action]:.2f}" if int(held_out_bouts) else "NA")
+        assert caution == "too few bouts to trust"
+
+
+def test_the_report_keeps_to_its_limits(lab, tmp_path, monkeypatch):
+    for name, limit in {"MAX_PREDICTED": 1, "MAX_SHOWN": 2, "MAX_CLIPS": 6}.items():
+        monkeypatch.setattr(report, name, limit)
+    arguments = ["report", "--work", str(lab / "work"), *THREADS, "--out"]
+    assert main([*arguments, str(tmp_path / "train.csv")]) == 1
+    assert main([*arguments, str(tmp_path / "report.html")]) == 0
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count("<option value=") == 2 + 3  # and the player's speeds
+    assert page.partition('data-list="bouts-0"')[2].count("<tr tabindex") == 6
+    assert "2 recordings without labels are left out" in page
+
+
+def test_the_docs_name_every_file_and_column(lab):
+    documented = set(re.findall(r"`([\w./]+)`", (ROOT / "docs" / "results.md").read_text(encoding="utf-8")))
+    own = set(table(lab / "data", "train").columns)
+    for path in (lab / "results").glob("*.csv"):
+        columns = [] if path.stem == "boris" else table(path.parent, path.stem).columns
+        assert {path.name, *(re.sub("_(mean|sem)$", "", name) for name in columns)} - own <= documented
