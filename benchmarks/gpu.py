@@ -20,7 +20,7 @@ from lib.assembly import build_network
 from lib.config import Settings, make_settings
 from lib.stages import features, preprocess
 from lib.stages.detector import Detector
-from lib.stages.fitting import make_sampler
+from lib.stages.networks import make_sampler
 from lib.training import hardware, supervised
 from lib.training.augment import Augmenter
 from lib.training.loop import fit
@@ -77,7 +77,7 @@ def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
     streams, vocabulary = features.current(work, catalogue), Vocabulary.of(catalogue)
     sampler, steps = make_sampler(streams, vocabulary, s, device), 4 if small else 40
     plan, count = supervised.make_plan(sampler, s, s.epochs, seed=0, seconds=0)
-    network = build_network(s, len(vocabulary.labs), len(vocabulary.subjects), len(vocabulary.actions)).to(device)
+    network = build_network(s, vocabulary).to(device)
     supervised.set_normalisation(network, sampler, s)
     weights, undirected = torch.ones(len(vocabulary.actions), device=device), [False] * len(vocabulary.actions)
     augment = Augmenter(s, undirected, device, plan.dtype)

@@ -4,9 +4,10 @@ from .ablation import networks as other
 from .config import Settings
 from .model import GAT, Context, FiLM, Network, Squeezeformer
 from .pose.columns import COLUMNS, GRAPH_NODES, NODE
+from .vocabulary import Vocabulary
 
 
-def build_network(s: Settings, labs: int, subjects: int, outputs: int) -> Network:
+def build_network(s: Settings, vocabulary: Vocabulary) -> Network:
     graph = (GRAPH_NODES, len(NODE))
     spatial = (GAT if s.spatial == "gat" else other.SPATIAL[s.spatial])(*graph, s.graph_width, s.graph_layers)
     temporal = (
@@ -18,11 +19,11 @@ def build_network(s: Settings, labs: int, subjects: int, outputs: int) -> Networ
     return Network(
         spatial,
         temporal,
-        Context(labs, subjects, s.context),
+        Context(len(vocabulary.labs), len(vocabulary.subjects), s.context),
         fusion,
         graph=graph,
         features=len(COLUMNS),
         graph_width=s.graph_width,
         width=s.width,
-        outputs=outputs,
+        outputs=len(vocabulary.actions),
     )

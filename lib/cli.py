@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs only when it runs, so that help and reruns are quick."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -280,6 +281,8 @@ def main(argv: list[str] | None = None) -> int:
         for flag, details in options:
             subparser.add_argument(flag, **details)
     args = parser.parse_args(argv)
+    # torch's idle threads spin for milliseconds by default, which makes training 50 times slower on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         COMMANDS[args.command][0](args)
         return 0

@@ -41,7 +41,7 @@ class Predictor:
         self.dtype, self.views = hardware.compute_type(self.device, machine), Views(self.device)
         self.groups: dict[tuple[float, str, int], list[Member]] = {}  # members that can share features and windows
         for settings, path in members:
-            network = build_network(settings, len(vocabulary.labs), len(vocabulary.subjects), len(vocabulary.actions))
+            network = build_network(settings, vocabulary)
             try:
                 network.load_state_dict(read_tensors(path)[0])
             except RuntimeError as error:

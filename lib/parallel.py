@@ -35,7 +35,8 @@ def parallel_map(
             options |= {"backend": "loky", "initializer": _end_with_parent}
         elif settings.backend != "threads":
             stack.enter_context(_dask_client(settings.backend))
-            options = {"backend": "dask", "n_jobs": -1}
+            stack.enter_context(joblib.parallel_config("dask"))
+            options = {"n_jobs": -1}
         results = joblib.Parallel(return_as="generator", **options)(joblib.delayed(function)(item) for item in items)
         yield from progress(results, description, len(items))
 

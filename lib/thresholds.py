@@ -10,6 +10,8 @@ from .decode import Cut
 
 BINS = 100
 GRID = np.arange(BINS) / BINS
+BLUR = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
+MAX_EXCESS = 2.0  # predicted time over true time
 DEFAULT = Cut(0.4, 0.1)  # for an action with no held-out bout
 
 
@@ -32,6 +34,11 @@ def tally(video: int, lab: str, action: str, smoothed: np.ndarray, labels: np.nd
 
 
 def choose_cut(tallies: list[Tally]) -> Cut:
+    """The threshold with the best F1, made to hold up on few bouts.
+
+    The F1 curve is smoothed, so that a lucky spike does not win. And no threshold may pass far more time than the
+    action fills: a rare action that is hard to see would buy its small F1 with the frames of the others.
+    """
     counts, bouts = sum((t.counts for t in tallies), np.zeros((2, BINS))), sum(t.bouts for t in tallies)
     if not counts.sum():
         return DEFAULT
@@ -41,7 +48,9 @@ def choose_cut(tallies: list[Tally]) -> Cut:
         return Cut(DEFAULT.threshold, deviation)
     false, true = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
     f1 = 2 * true / (true + false + true[0])
-    return Cut(float(GRID[1 + f1[1:].argmax()]), deviation)
+    f1 = np.convolve(np.pad(f1, len(BLUR) // 2, "edge"), BLUR, "valid")
+    allowed = (GRID > 0) & (true + false <= MAX_EXCESS * true[0])
+    return Cut(float(GRID[np.where(allowed, f1, -1).argmax() if allowed.any() else -1]), deviation)
 
 
 @dataclass(frozen=True)

@@ -64,5 +64,9 @@ def edit_table(path, change):
     table.to_csv(path, index=False)
 
 
+def keep_rows(path, rows):
+    pd.read_csv(path)[rows].to_csv(path, index=False)
+
+
 def edit_parquet(path, change):
     change(pd.read_parquet(path)).to_parquet(path)

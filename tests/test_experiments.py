@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline import TINY, egogat, newest, refused, snapshot, steps
+from pipeline import TINY, edit_table, egogat, newest, refused, snapshot, steps
 
 from lib.io.model_folder import read_model
+from lib.io.tensors import read_tensors
 from lib.uncertainty import interval, overall, resampled_f1
 
 
@@ -66,3 +67,15 @@ def test_ablate_runs_every_variant_and_resumes(small):
     table = pd.read_csv("work/ablation/ablation.csv")
     assert len(table) == 27 and (table.groupby("part").difference.first() == 0).all() and table.difference.any()
     assert len(list(Path("work/trained").iterdir())) == 15 + 2 and Path("work/ablation/ablation.png").exists()
+
+
+def test_pretraining_uses_unlabelled_videos_and_is_cached(small):
+    edit_table(Path("data/train.csv"), lambda table: table.update({"behaviors_labeled": {0: "[]"}}))
+    egogat("run", *TINY, *steps(60), "--set=pretrain_epochs=1")
+    assert list(Path("work/features").rglob(f"{pd.read_csv('data/train.csv').video_id[0]}_1_2.*"))
+    cached = snapshot(Path("work/pretrained"))
+    egogat("run", "--seed", 1)
+    assert snapshot(Path("work/pretrained")) == cached
+    (weights, curve), member = read_tensors(*cached), read_tensors(Path("work/model/member_0.safetensors"))[0]
+    assert curve[-1]["train"] < curve[0]["train"]
+    assert np.corrcoef(weights["from_pair.weight"].flatten(), member["from_pair.weight"].flatten())[0, 1] > 0.8

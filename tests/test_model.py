@@ -21,7 +21,9 @@ IDS = torch.tensor([[1, 1, 2], [0, 0, 0]])
 
 def network(outputs=3, **changes):
     torch.manual_seed(0)
-    return build_network(make_settings(changes=changes), labs=2, subjects=2, outputs=outputs).eval()
+    return build_network(
+        make_settings(changes=changes), Vocabulary(["action"] * outputs, [], ["lab"] * 2, ["animal"] * 2)
+    ).eval()
 
 
 def features(steps):

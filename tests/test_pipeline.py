@@ -6,7 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from pipeline import CHECKOUT, TINY, edit_parquet, edit_table, egogat, finish, newest, refused, snapshot, start, steps
+from pipeline import (
+    CHECKOUT,
+    TINY,
+    edit_parquet,
+    edit_table,
+    egogat,
+    finish,
+    keep_rows,
+    newest,
+    refused,
+    snapshot,
+    start,
+    steps,
+)
 
 from lib.io.submission import read_submission, require_exclusive
 
@@ -99,7 +112,7 @@ def test_a_stage_out_of_order_names_the_script_to_run(small, capsys):
             assert script in refused(capsys, command)
         else:
             egogat(command)
-    edit_table(Path("data/train.csv"), lambda table: table.drop(0, inplace=True))
+    keep_rows("data/train.csv", slice(1, None))
     assert "01_preprocess.py" in refused(capsys, "tune")
 
 
@@ -172,7 +185,7 @@ def test_minutes_set_the_length(small):
 
 
 def test_one_labelled_video_trains_without_a_score(small):
-    edit_table(Path("data/train.csv"), lambda table: table.drop(table.index[1:], inplace=True))
+    keep_rows("data/train.csv", slice(1))
     egogat("run", *QUICK)
     assert newest(Path("work"), "runs/*/run.json")["score"] is None and len(read_submission(Path("submission.csv")))
 

@@ -1,7 +1,7 @@
 """The body of stage 3, which needs torch: each fold's networks, then their held-out probabilities."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -9,36 +9,22 @@ from time import monotonic
 import numpy as np
 import torch
 
-from ..assembly import build_network
 from ..catalogue import Catalogue, Entry
 from ..config import Settings
 from ..console import say, warn
-from ..errors import InputError
 from ..inference import Predictor
-from ..io.files import MappedArrays, write_array, write_json
-from ..io.model_folder import Model, read_model
-from ..io.tensors import read_tensors, write_tensors
+from ..io.files import write_array, write_json
+from ..io.model_folder import read_model
+from ..io.tensors import read_tensors
 from ..parallel import parallel_map, worker_count
-from ..training import hardware, supervised
-from ..training.sampling import Sampler
+from ..training import hardware
 from ..training.splits import HOLD_OUT, assign_folds, tied_labs
-from ..training.transfer import take_weights
 from ..vocabulary import Vocabulary
 from ..workdir import WorkDir, digest
 from . import preprocess
 from .features import Stream
+from .networks import Job, Start, fit_member, pretrained
 from .train import Training, data_key
-
-
-@dataclass(frozen=True)
-class Job:
-    """One member network to train."""
-
-    number: int
-    fold: int
-    weights: Path
-    training: list[Stream]
-    held_out: list[Stream]
 
 
 def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], training: Training) -> None:
@@ -51,10 +37,14 @@ def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], trai
 
     device = hardware.find_device(settings)
     with hardware.process_group(device):
+        if settings.pretrain_epochs:
+            start = pretrained(work.root / "pretrained", streams, vocabulary, settings, start)
         # Small networks use one core well and several badly, so on a CPU the members train side by side.
         together = min(len(jobs), worker_count(settings)) if device.type == "cpu" and hardware.world_size() == 1 else 1
         seconds = settings.minutes * 60 / math.ceil(len(jobs) / together)
-        fit = partial(_fit_member, settings, vocabulary, start, seconds, together > 1)
+        fit = partial(
+            fit_member, replace(settings, workers=1) if together > 1 else settings, vocabulary, start, seconds
+        )
         remaining = [job for job in jobs if not job.weights.exists()]
         hardware.wait_for_all()
         if together > 1:
@@ -79,7 +69,7 @@ def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], trai
     say(f"3. training: {len(jobs)} network(s), {steps} steps on {device.type}, {monotonic() - started:.0f} s")
 
 
-def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Model | None]:
+def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Start | None]:
     """The model to fine-tune, if any, and the settings with its network's sizes."""
     if not settings.init:
         return settings, None
@@ -89,8 +79,8 @@ def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Mod
         warn(f"{settings.init} was trained at rate {first.rate:g}, {first.view}; it adapts faster with those settings")
     if known := sum(entry.pose.track in start.data.tracks for entry in catalogue.labelled):
         warn(f"{settings.init} has learnt from {known} of these videos, so held-out scores will be too high")
-    alike = [member for member in start.members if member[0].of("network") == first.of("network")]
-    return replace(settings, **first.of("network")), replace(start, members=alike)
+    alike = [weights for own, weights in start.members if own.of("network") == first.of("network")]
+    return replace(settings, **first.of("network")), Start(alike, start.vocabulary)
 
 
 def _jobs(streams: list[Stream], fold_of: dict[int, int], settings: Settings, folder: Path) -> list[Job]:
@@ -104,46 +94,6 @@ def _jobs(streams: list[Stream], fold_of: dict[int, int], settings: Settings, fo
         training = [stream for stream in streams if stream.entry.video.id in chosen]
         jobs.append(Job(number, fold, folder / f"member_{number}.safetensors", training, held_out))
     return jobs
-
-
-def make_sampler(streams: list[Stream], vocabulary: Vocabulary, settings: Settings, device: torch.device) -> Sampler:
-    features = MappedArrays([stream.features for stream in streams])
-    targets = MappedArrays([stream.targets for stream in streams if stream.targets])
-    ids = np.array([vocabulary.ids(stream.entry.video, stream.pair) for stream in streams])
-    return Sampler(features, targets if len(targets) == len(features) else None, ids, settings, device)
-
-
-def _fit_member(
-    settings: Settings, vocabulary: Vocabulary, start: Model | None, seconds: float, one_thread: bool, job: Job
-) -> None:
-    if one_thread or settings.workers:
-        torch.set_num_threads(1 if one_thread else settings.workers)
-    device, seed = hardware.find_device(settings), settings.seed * 1000 + job.number
-    training = make_sampler(job.training, vocabulary, settings, device)
-    if not training.scored_steps:
-        raise InputError("train.csv", "no scored time has tracked animals", "Check the windows and scored spans.")
-    held_out = make_sampler(job.held_out, vocabulary, settings, device) if job.held_out else None
-    frequency = supervised.action_frequency(MappedArrays([stream.targets for stream in job.training if stream.targets]))
-
-    torch.manual_seed(seed)
-    network = build_network(settings, len(vocabulary.labs), len(vocabulary.subjects), len(vocabulary.actions)).to(
-        device
-    )
-    supervised.set_normalisation(network, training, settings)
-    network.head.bias.data.copy_(torch.tensor(frequency).logit(eps=0.01) / 2)
-    if start:
-        weights = read_tensors(start.members[job.number % len(start.members)][1])[0]
-        take_weights(network, vocabulary, weights, start.vocabulary)
-
-    checkpoint = job.weights.with_suffix(".checkpoint")
-    held_out = held_out if held_out and held_out.scored_steps else None
-    description = f"network {job.number + 1}"
-    curve = supervised.train(
-        network, training, held_out, frequency, vocabulary, settings, seed, seconds, checkpoint, description
-    )
-    if hardware.rank() == 0:
-        write_tensors(job.weights, network.state_dict(), curve)
-        checkpoint.unlink(missing_ok=True)
 
 
 def _store_held_out(work: WorkDir, training: Training, predictor: Predictor, entry: Entry) -> list[Path]:

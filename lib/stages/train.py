@@ -20,6 +20,7 @@ TRAINING_CODE = (
     "ablation/networks.py",
     "training/*.py",
     "stages/fitting.py",
+    "stages/networks.py",
 )
 
 

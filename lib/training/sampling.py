@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..config import Settings
+from .targets import FULL, UNSCORED
 
 RESIDENT_SHARE = 0.6  # of a GPU's free memory, which the cached rows may take
 
@@ -71,6 +72,7 @@ class Sampler:
         resident = device.type == "cuda" and size < RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
         self.features = Rows(features, device, resident)
         self.targets = Rows(targets, device, resident) if targets else None
+        self.frequency = torch.tensor(_frequency(targets) if targets else [0], dtype=torch.float32, device=device)
 
     def _weights(self, steps: int, targets: np.ndarray | None, settings: Settings) -> np.ndarray:
         """The weight of the window around each hop."""
@@ -93,5 +95,12 @@ class Sampler:
         features = self.features.gather(streams, steps)
         targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
         padded = self.shortest < self.window * np.exp(speed_jitter)
-        targets = targets.masked_fill(~valid[..., None], -1)
+        targets = targets.masked_fill(~valid[..., None], UNSCORED)
         return Windows(features, targets, self.ids[streams], valid if padded else None, speed.float())
+
+
+def _frequency(targets: Arrays) -> np.ndarray:
+    """Each action's share of the time in which it was scored."""
+    filled = sum(targets[i].clip(min=0).sum(axis=0, dtype=np.int64) for i in range(len(targets)))
+    scored = sum((targets[i] >= 0).sum(axis=0) for i in range(len(targets)))
+    return filled / FULL / np.maximum(scored, 1)

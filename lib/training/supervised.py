@@ -1,9 +1,8 @@
-"""Train one network to find behaviours."""
+"""What the training loop needs to teach a network behaviours: a plan, normalisation and the losses."""
 
 import math
-from pathlib import Path
+from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,10 +12,9 @@ from ..pose import columns as c
 from ..vocabulary import Vocabulary
 from . import hardware
 from .augment import Augmenter, Views
-from .loop import Plan, fit
+from .loop import Plan
 from .loss import class_weights, masked_loss
-from .sampling import Arrays, Sampler
-from .targets import FULL
+from .sampling import Sampler
 
 MIN_DEVIATION = 0.1  # a column that barely varies in training must not explode on other data
 SAMPLE_WINDOWS = 256
@@ -58,31 +56,17 @@ def set_normalisation(network: Network, sampler: Sampler, settings: Settings) ->
         network.scale *= torch.tensor([".from_agent_" in name for name in c.NAMES], device=sampler.device)
 
 
-def action_frequency(targets: Arrays) -> np.ndarray:
-    """Each action's share of the time in which it was scored."""
-    filled = sum(targets[i].clip(min=0).sum(axis=0, dtype=np.int64) for i in range(len(targets)))
-    scored = sum((targets[i] >= 0).sum(axis=0) for i in range(len(targets)))
-    return filled / FULL / np.maximum(scored, 1)
-
-
-def train(
-    network: Network,
+def make_losses(
     training: Sampler,
     held_out: Sampler | None,
-    frequency: np.ndarray,
+    count: int,
     vocabulary: Vocabulary,
     settings: Settings,
-    seed: int,
-    seconds: float,
-    checkpoint: Path,
-    description: str,
-) -> list[dict[str, float]]:
-    device = training.device
-    plan, count = make_plan(training, settings, settings.epochs, seed, seconds)
-    augment = Augmenter(
-        settings, [action in vocabulary.undirected for action in vocabulary.actions], device, plan.dtype
-    )
-    weights = class_weights(torch.tensor(frequency, dtype=torch.float32, device=device))
+    dtype: torch.dtype,
+) -> tuple[Callable[[nn.Module], Tensor], Callable[[nn.Module], float] | None]:
+    """The loss of a training batch of `count` windows, and that of the held-out videos if there are any."""
+    undirected = [action in vocabulary.undirected for action in vocabulary.actions]
+    augment, weights = Augmenter(settings, undirected, training.device, dtype), class_weights(training.frequency)
 
     def batch_loss(model: nn.Module) -> Tensor:
         windows = augment(training.draw(count, settings.speed_jitter))
@@ -94,8 +78,8 @@ def train(
         losses = []
         for _ in range(math.ceil(min(SAMPLE_WINDOWS, held_out.scored_steps / settings.window / 2) / count)):
             windows = held_out.draw(count)
-            logits = model(windows.features.to(plan.dtype) / c.FIXED_POINT, windows.ids, windows.valid)
+            logits = model(windows.features.to(dtype) / c.FIXED_POINT, windows.ids, windows.valid)
             losses.append(masked_loss(logits, windows.targets, weights, settings))
         return torch.stack(losses).mean().item()
 
-    return fit(network, batch_loss, plan, held_out_loss if held_out else None, checkpoint, description)
+    return batch_loss, held_out_loss if held_out and held_out.scored_steps else None

@@ -1,0 +1,107 @@
+"""Train one network from cached streams and save it: a member of the model, or the pretrained start of all."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..assembly import build_network
+from ..config import Settings
+from ..errors import InputError
+from ..io.files import MappedArrays
+from ..io.tensors import read_tensors, write_tensors
+from ..model import Network
+from ..parallel import worker_count
+from ..training import hardware, pretraining, supervised
+from ..training.loop import fit
+from ..training.sampling import Sampler
+from ..training.transfer import take_weights
+from ..vocabulary import Vocabulary
+from ..workdir import code_digest, digest, file_state
+from .features import Stream
+from .train import TRAINING_CODE
+
+NOT_FOR_PRETRAINING = ("seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss", "mirror_views")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One member to train."""
+
+    number: int
+    fold: int
+    weights: Path
+    training: list[Stream]
+    held_out: list[Stream]
+
+
+@dataclass(frozen=True)
+class Start:
+    """Weights to begin from; members take them in turn."""
+
+    weights: list[Path]
+    vocabulary: Vocabulary
+
+
+def make_sampler(streams: list[Stream], vocabulary: Vocabulary, settings: Settings, device: torch.device) -> Sampler:
+    targets = [stream.targets for stream in streams if stream.targets]
+    ids = np.array([vocabulary.ids(stream.entry.video, stream.pair) for stream in streams])
+    features = MappedArrays([stream.features for stream in streams])
+    return Sampler(features, MappedArrays(targets) if targets else None, ids, settings, device)
+
+
+def fit_member(settings: Settings, vocabulary: Vocabulary, start: Start | None, seconds: float, job: Job) -> None:
+    device, seed = hardware.find_device(settings), settings.seed * 1000 + job.number
+    training = make_sampler(job.training, vocabulary, settings, device)
+    if not training.scored_steps:
+        raise InputError("train.csv", "no scored time has tracked animals", "Check the windows and scored spans.")
+    held_out = make_sampler(job.held_out, vocabulary, settings, device) if job.held_out else None
+    network = _new_network(training, vocabulary, settings, seed)
+    network.head.bias.data.copy_(training.frequency.logit(eps=0.01) / 2)  # near where the focal loss will put it
+    if start:
+        weights = read_tensors(start.weights[job.number % len(start.weights)])[0]
+        take_weights(network, vocabulary, weights, start.vocabulary)
+    plan, count = supervised.make_plan(training, settings, settings.epochs, seed, seconds)
+    losses = supervised.make_losses(training, held_out, count, vocabulary, settings, plan.dtype)
+    curve = fit(network, losses[0], plan, losses[1], _checkpoint(job.weights), f"network {job.number + 1}")
+    _save(job.weights, network, curve)
+
+
+def pretrained(
+    folder: Path, streams: list[Stream], vocabulary: Vocabulary, settings: Settings, start: Start | None
+) -> Start:
+    """Pretrain on all of these streams without their labels, unless that has been done."""
+    outputs = replace(vocabulary, actions=[f"column {i}" for i in pretraining.RESTORED], undirected=[])
+    relevant = {key: v for key, v in settings.of("network", "training").items() if key not in NOT_FOR_PRETRAINING}
+    inputs = [stream.features.name for stream in streams], start and file_state(start.weights[0])
+    path = folder / f"{digest(inputs, outputs, relevant, code_digest(*TRAINING_CODE))}.safetensors"
+    is_cached = path.exists()
+    hardware.wait_for_all()
+    if not is_cached:
+        unlabelled = [replace(stream, targets=None) for stream in streams]
+        sampler = make_sampler(unlabelled, vocabulary, settings, hardware.find_device(settings))
+        network = _new_network(sampler, outputs, settings, seed=0)
+        if start:
+            take_weights(network, outputs, read_tensors(start.weights[0])[0], start.vocabulary)
+        _save(path, network, pretraining.pretrain(network, sampler, settings, _checkpoint(path)))
+    return Start([path], outputs)
+
+
+def _new_network(sampler: Sampler, vocabulary: Vocabulary, settings: Settings, seed: int) -> Network:
+    torch.set_num_threads(max(worker_count(settings) // hardware.world_size(), 1))
+    torch.manual_seed(seed)
+    network = build_network(settings, vocabulary).to(sampler.device)
+    supervised.set_normalisation(network, sampler, settings)
+    return network
+
+
+def _checkpoint(weights: Path) -> Path:
+    return weights.with_suffix(".checkpoint")
+
+
+def _save(path: Path, network: Network, curve: list[dict[str, float]]) -> None:
+    if hardware.rank() == 0:
+        write_tensors(path, network.state_dict(), curve)
+        _checkpoint(path).unlink(missing_ok=True)
+    hardware.wait_for_all()
