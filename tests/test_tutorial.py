@@ -2,17 +2,31 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from browser import evaluate
-from tutorial_files import ANIMALS, FPS, FRAMES, ODD_GROUP, ODD_NAME, ROOT, commands, followed_tutorial, simulated
+from tutorial_files import (
+    ANIMALS,
+    FPS,
+    FRAMES,
+    ODD_GROUP,
+    ODD_NAME,
+    PARTS,
+    ROOT,
+    commands,
+    followed_tutorial,
+    simulated,
+)
 
 from lib.cli import main
 from lib.io.formats import read_labels
 from lib.io.tables import read_table
+from lib.simulate.labs import Lab
 from lib.stages import report
+from lib.stages.simulate import write_labs
 
 THREADS = ["--set", "backend=threads", "--set", "workers=1"]
 
@@ -189,6 +203,15 @@ def test_the_report_keeps_to_its_limits(lab, tmp_path, monkeypatch):
     assert page.count("<option value=") == 2 + 3  # and the player's speeds
     assert page.partition('data-list="bouts-0"')[2].count("<tr tabindex") == 6
     assert "2 recordings without labels are left out" in page
+
+
+def test_one_recording_of_one_animal_gives_results_without_scores(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_labs(Path("data"), [Lab("Alone", tuple(PARTS), mice=1, videos=1, seconds=40, actions=("rear",))])
+    assert main(["run", "--set=min_steps=5", "--set=epochs=1", "--set=width=16", "--set=blocks=2", *THREADS]) == 0
+    assert main(["export", "--out", "results"]) == main(["report", "--out", "report.html"]) == 0
+    assert table(Path("results"), "summary")["source"].tolist() == ["labels", "model"]
+    assert "the accuracy is unknown" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_the_docs_name_every_file_and_column(lab):

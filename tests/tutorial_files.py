@@ -88,13 +88,12 @@ def write_lab_files(folder):
 
 
 def followed_tutorial(temporary):
-    """The folder after the four commands, each in a process of its own, with a tiny network and spawned workers."""
+    """The folder after the four commands, with a tiny network. They share a new process, and its spawned workers."""
     folder = temporary / "Mäuse и 鼠"
     write_lab_files(folder)
+    lines = [command + [f"--set={setting}" for setting in TINY if command[0] == "run"] for command in commands(0)]
+    script = f"from lib.cli import main; raise SystemExit(any(main(line) for line in {lines!r}))"
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "2"}
-    for command in commands(0):
-        settings = [f"--set={setting}" for setting in TINY if command[0] == "run"]
-        arguments = [sys.executable, "-m", "lib", *command, *settings]
-        done = subprocess.run(arguments, cwd=folder, env=environment, capture_output=True)
-        assert done.returncode == 0, done.stderr.decode(errors="replace")
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")
     return folder

@@ -56,7 +56,7 @@ class Digest:
 
     videos: list[Video] = field(default_factory=list)
     rows: list[dict] = field(default_factory=list)  # for each video, its `recording_row`
-    summaries: list[pd.DataFrame] = field(default_factory=list)  # and its `measure_table`
+    summaries: list[pd.DataFrame] = field(default_factory=list)  # and its `measure_table`, empty without a group
     missing: list[np.ndarray] = field(default_factory=list)  # [nodes], for each that can be used
     derived: list[np.ndarray] = field(default_factory=list)  # likewise
     doubtful: list[Playable] = field(default_factory=list)
@@ -77,7 +77,8 @@ def digest_recording(findings: Findings, recording: Recording | None, cuts: Mapp
     """With `bouts` above 0, the recording gets an ethogram and that many clips of its bouts."""
     reported = findings.reported()
     row = recording_row(findings, reported) | {"is_held_out": bool(findings.compared())}
-    digest = Digest([findings.video], [row], [measure_table(findings, by_animal(reported))])
+    summary = measure_table(findings, by_animal(reported) if "group" in findings.video.columns else [])
+    digest = Digest([findings.video], [row], [summary])
     if recording is None:
         return digest
     strip = best_strip(recording, findings.labels)

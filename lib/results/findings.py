@@ -47,7 +47,8 @@ def recording_name(video: Video) -> str:
 
 def animal_name(video: Video, animal: int) -> str:
     """The lab's name for a mouse, with its number if another has that name too."""
-    name = video.columns.get(f"mouse{animal}_name", f"mouse{animal}")
+    if not (name := video.columns.get(f"mouse{animal}_name")):
+        return f"mouse{animal}"
     names = [cell for column, cell in video.columns.items() if column.startswith("mouse") and column.endswith("_name")]
     return f"{name} (mouse{animal})" if names.count(name) > 1 else name
 

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
 from ..catalogue import Bout, Entry
 from ..pose.recording import TAIL_TIP, Recording
 from ..video import Pair
-from .spans import as_mask, merged, runs, within
+from .spans import as_mask, merged, no_spans, runs, within
 
 LABELS, HELD_OUT, MODEL, NO_SOURCE = "labels", "held-out", "model", "none"
 MIN_TRACKED_SHARE = 0.25  # below this, a prediction is not reported
@@ -26,8 +25,8 @@ class Series:
     action: str
     pair: Pair  # as the whitelist has it
     source: str = NO_SOURCE
-    covered: np.ndarray = field(default_factory=partial(merged, []))  # spans; nothing is known outside them
-    bouts: np.ndarray = field(default_factory=partial(merged, []))  # spans, inside `covered`
+    covered: np.ndarray = field(default_factory=no_spans)  # spans; nothing is known outside them
+    bouts: np.ndarray = field(default_factory=no_spans)  # spans, inside `covered`
     probability: np.ndarray | None = None  # float32 [frames], smoothed
     note: str = ""
 

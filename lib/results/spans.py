@@ -4,12 +4,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
+def no_spans() -> np.ndarray:
+    return np.empty((0, 2), np.int64)
+
+
 def merged(spans: ArrayLike) -> np.ndarray:
     """In order, without empty ones, and with those that share a frame joined. Neighbours that only touch stay two."""
     rows = np.array(spans, np.int64).reshape(-1, 2)
     rows = rows[rows[:, 0] < rows[:, 1]]
+    if len(rows) < 2:
+        return rows
     starts, stops = np.sort(rows, axis=0).T
-    is_first = np.append(True, starts[1:] >= stops[:-1])[: len(rows)]
+    is_first = np.append(True, starts[1:] >= stops[:-1])
     return np.stack([starts[is_first], stops[np.roll(is_first, -1)]], axis=1)
 
 

@@ -91,11 +91,12 @@ def _export_recording(sources: Sources, folder: Path, options: Options, named_jo
     if labels := _as_labels(findings, [series for series in by_pair if series.is_known]):
         write_bento(folder / "bento" / f"{stem}.annot", labels)
     animals = by_animal(by_pair)
+    summary = tables.measure_table(findings, animals)
     rows = {
         "recordings": pd.DataFrame([tables.recording_row(findings, by_pair)]),
         "bouts": tables.bout_table(findings, by_pair),
-        "summary": tables.measure_table(findings, animals),
-        "pairs": tables.measure_table(findings, by_pair),
+        "summary": summary,
+        "pairs": summary if len(animals) == len(by_pair) else tables.measure_table(findings, by_pair),
         "bins": tables.measure_table(findings, animals, options.bin_s),
     }
     return Exported(rows, labels)

@@ -1,4 +1,4 @@
-"""`report`: one HTML page on a finished run. Its size and its time stay bounded, however many recordings there are."""
+"""`report`: one HTML page on a finished run. Its size stays bounded, however many recordings there are."""
 
 from collections.abc import Sequence
 from functools import partial
