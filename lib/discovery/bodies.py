@@ -33,10 +33,12 @@ class Body(NamedTuple):
 
 
 def stretched_length_cm(recording: Recording) -> float:
-    """The unit of all features: the 95th percentile of nose to tail base, pooling the animals. NaN if there is none."""
+    """The unit of all features: the 95th percentile of nose to tail base, pooling the animals."""
     points = as_complex(recording.pose[:: len(recording.pose) // LENGTH_SAMPLE + 1])
     lengths = np.abs(points[..., NOSE] - points[..., TAIL_BASE])
-    return float(np.percentile(lengths[lengths > 0], STRETCHED_PERCENTILE)) if (lengths > 0).any() else np.nan
+    if not (lengths > 0).any():  # stage 1 measured these animals from the head or the neck
+        return recording.body_length_cm
+    return float(np.percentile(lengths[lengths > 0], STRETCHED_PERCENTILE))
 
 
 def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: float) -> Body:

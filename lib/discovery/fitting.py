@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -44,11 +44,7 @@ def fit_discovery(clips: np.ndarray, watched: np.ndarray, recipe: Recipe) -> Fit
     model = Discovery(recipe, fit_normalisation(clips, recipe.published), network, np.zeros(1, int))
     _train_autoencoder(model, clips)
 
-    embed = partial(_embed, model)
-    projection = fit_projection(model.apply(embed, clips[:: len(clips) // PROJECTION_SAMPLE + 1]))
-    points, watched_points = (
-        model.apply(lambda views: torch.from_numpy(projection(embed(views).numpy())), some) for some in (clips, watched)
-    )
+    points, watched_points = map(fit_embedding(model, clips), (clips, watched))
     centres = k_means(points, recipe.clusters, restarts(recipe), recipe.seed)
     if not recipe.published:
         centres = mirrored_centres(points, centres)
@@ -78,10 +74,19 @@ def focus(recipe: Recipe) -> Tensor:
     return torch.exp(-0.5 * (seconds / FOCUS_S) ** 2)[:, None] * torch.from_numpy(input_weights(recipe.published))
 
 
-def _embed(model: Discovery, views: Tensor) -> Tensor:
-    """The decoder's states as published; or else its output, in which each feature has a known weight."""
-    states = model.network.unroll(model.network.encode(views), model.recipe.decoded_steps)
-    return (states if model.recipe.published else model.network.output(states) * focus(model.recipe)).flatten(1)
+def fit_embedding(model: Discovery, clips: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from clips to points [2, windows, components]: the principal components of what the decoder makes.
+
+    That is its states as published; or else its output, in which each feature has a known weight.
+    """
+    network, recipe = model.network, model.recipe
+
+    def decode(views: Tensor) -> Tensor:
+        states = network.unroll(network.encode(views), recipe.decoded_steps)
+        return (states if recipe.published else network.output(states) * focus(recipe)).flatten(1)
+
+    project = fit_projection(model.apply(decode, clips[:: len(clips) // PROJECTION_SAMPLE + 1]))
+    return partial(model.apply, lambda views: torch.from_numpy(project(decode(views).numpy())))
 
 
 def _decoding_loss(model: Discovery, network: SequenceAutoencoder, clips: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -99,12 +104,13 @@ def _decoding_loss(model: Discovery, network: SequenceAutoencoder, clips: np.nda
 
 def _train_autoencoder(model: Discovery, clips: np.ndarray) -> None:
     recipe, windows = model.recipe, np.arange(len(clips))
-    held_out, learnt = clips[::HELD_OUT_EVERY], windows[windows % HELD_OUT_EVERY > 0] if recipe.published else windows
+    held_out = clips[::HELD_OUT_EVERY]  # only the published recipe stops early
+    learnt = windows[windows % HELD_OUT_EVERY > 0] if recipe.published else windows
 
-    def batch_loss(network: SequenceAutoencoder) -> Tensor:
+    def batch_loss(network: Any) -> Tensor:
         return _decoding_loss(model, network, clips[learnt[_draw(len(learnt), recipe)]])[0]
 
-    def held_out_loss(network: SequenceAutoencoder) -> float:
+    def held_out_loss(network: Any) -> float:
         chunks = np.array_split(held_out, math.ceil(len(held_out) / CHUNK))
         return float(np.mean([_decoding_loss(model, network, chunk)[0].item() for chunk in chunks]))
 
@@ -120,7 +126,7 @@ def _retrain(model: Discovery, clips: np.ndarray, targets: np.ndarray, round_: i
     sizes = torch.from_numpy(np.bincount(targets[targets != DROPPED], minlength=len(model.mirror)) + 1).float()
     balance = None if recipe.published else sizes.mean() / sizes  # or large classes swallow the small, round by round
 
-    def batch_loss(network: SequenceAutoencoder) -> Tensor:
+    def batch_loss(network: Any) -> Tensor:
         windows = _draw(len(clips), recipe)
         decoding, code = _decoding_loss(model, network, clips[windows])
         log_p = network.classifier(code).log_softmax(dim=1)

@@ -14,7 +14,7 @@ def cross(a: complex, b: complex) -> float:
 
 @inlined
 def convex_hull(points: np.ndarray, hull: np.ndarray) -> int:
-    """Write the corners of the known `points` to `hull`, with the inside to the left of each edge; return their count."""
+    """Write the corners of the known `points` to `hull`, in order of positive turn, and return their count."""
     count = 0
     for point in points:  # sort by x, then y, into the far end of `hull`
         if known(point):

@@ -1,5 +1,6 @@
 """A fitted discovery model, and how it labels a pair frame by frame."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,13 @@ class Discovery:
     @cached_property
     def swap(self) -> np.ndarray:
         return role_swap(input_names(self.recipe.published))
+
+    @property
+    def identity(self) -> str:
+        """The same for two models only if their class numbers mean the same."""
+        return hashlib.sha1(
+            b"".join(weights.numpy().data for weights in self.network.state_dict().values())
+        ).hexdigest()
 
     def views(self, clips: np.ndarray, steps: int) -> Tensor:
         """[2 x windows, steps, inputs]: the normalised middle of each clip from A's view, then from B's."""

@@ -36,7 +36,7 @@ class Recipe:
     round_epochs: int = _number(5, 1, 1000)
     round_learning_rate: float = _number(1e-3, 1e-6, 0.1)
     symmetry: float = _number(3.0, 0, 1000)
-    agreement: float = _number(10.0, 0, 1000)
+    agreement: float = _number(25.0, 0, 1000)
     seeds: int = _number(2, 1, 2)
 
     @property

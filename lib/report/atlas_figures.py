@@ -26,7 +26,7 @@ def feature_label(name: str) -> str:
 def class_map(points: np.ndarray, classes: np.ndarray) -> Figure:
     figure = new_figure(6.2)
     axes = figure.add_subplot(xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
-    axes.scatter(*points.T, s=9, c=[class_colour(number) for number in classes], linewidths=0, rasterized=True)
+    axes.scatter(points[:, 0], points[:, 1], 9, list(map(class_colour, classes)), linewidths=0, rasterized=True)
     for number in np.unique(classes):
         own = points[classes == number]
         x, y = own[np.linalg.norm(own[:, None] - own[None, :200], axis=2).sum(axis=1).argmin()]  # a point of its own
@@ -69,7 +69,7 @@ def actions_by_class(frames: dict[str, list[int]]) -> Figure:
 def usage_by_group(groups: dict[str, dict[str, Any]]) -> Figure:
     figure = new_figure(3.4)
     axes = figure.add_subplot(xlabel="class", ylabel="% of time")
-    marks = []
+    marks: list[Any] = []
     for i, usage in enumerate(groups.values()):
         x = np.arange(len(usage["mean"])) + 1 + 0.6 * ((i + 0.5) / len(groups) - 0.5)
         marks.append(axes.errorbar(x, usage["mean"], usage["sem"], fmt="o", color=colour(i), ms=3.5, linewidth=1))

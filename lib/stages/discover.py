@@ -39,7 +39,7 @@ def run(
         discover_export.require_empty(export)
     earlier = _earlier_model(out)
     saved = _model_to_keep(out, earlier, source, recipe if recipe_name or changes else None)
-    if export and not (saved and _has_names(source or out, saved) | _has_names(out, saved)):
+    if export and not (saved and any(_has_names(folder, saved) for folder in (out, source or out))):
         remedy = f"Run discover without --export, look at {ATLAS}, and write some names there."
         raise InputError((source or out) / discovery_names.FILE_NAME, "names no class", remedy)
 
@@ -55,7 +55,14 @@ def run(
             saved = fit_on(windows, catalogue, key, work.data)
         _install(out, saved, earlier, source)
         _warn_of_skeletons(saved, catalogue.entries)
-        _describe(work, out, catalogue, saved, windows, digest(saved.key, recordings, code_digest(*CODE)))
+        _describe(
+            work,
+            out,
+            catalogue,
+            saved,
+            windows,
+            digest(saved.key, saved.model.identity, recordings, code_digest(*CODE)),
+        )
 
     summary, names = read_json(out / SUMMARY), read_names(out, len(saved.model.mirror))
     write_atlas(out / ATLAS, summary, read_json(out / PORTRAITS), names)
@@ -83,7 +90,7 @@ def _model_to_keep(
     given = read_discovery(source) if source else None
     if not (earlier and is_edited(out, earlier.model.mirror)):
         return given
-    if (given and given.key != earlier.key) or asked_for not in (None, earlier.model.recipe):
+    if (given and given.model.identity != earlier.model.identity) or asked_for not in (None, earlier.model.recipe):
         cause = "was edited, and its numbers belong to the classes that are there now"
         raise InputError(out / discovery_names.FILE_NAME, cause, "Give --out a new folder for the new classes.")
     say(f"{discovery_names.FILE_NAME} was edited, so the classes stay as they are")
@@ -127,13 +134,15 @@ def _one_thread() -> Iterator[None]:
 def _install(out: Path, saved: SavedDiscovery, earlier: SavedDiscovery | None, source: Path | None) -> None:
     """Put the model and its names in `out`, in an order that never leaves one model beside another's results."""
     names = out / discovery_names.FILE_NAME
+    is_new = not earlier or earlier.model.identity != saved.model.identity
     if earlier and is_edited(out, earlier.model.mirror):
-        if earlier.key != saved.key:
+        if is_new:
             raise InputError(names, "was edited while new classes were being fitted", "Give --out a new folder.")
         return
-    if not earlier or earlier.key != saved.key:
+    if is_new:
         for name in (names.name, *RESULTS):
             (out / name).unlink(missing_ok=True)
+    if saved is not earlier:
         write_discovery(out, saved)
     if source and is_edited(source, saved.model.mirror):
         with atomic(names) as temporary:

@@ -136,8 +136,8 @@ def _account(counts: Counter[str]) -> str:
         counts["windows"] - counts["windows_badly_tracked"] - counts["windows_used"],
     )
     return (
-        f"fitting on {2 * counts['windows_used']:,} clips: {counts['windows_used']:,} of {counts['windows']:,} windows in "
-        f"{counts['recordings']} recordings, from both animals' views\n"
+        f"fitting on {2 * counts['windows_used']:,} clips: {counts['windows_used']:,} of {counts['windows']:,} "
+        f"windows in {counts['recordings']} recordings, from both animals' views\n"
         f"  windows not used: {counts['windows_badly_tracked']:,} badly tracked, {beyond:,} beyond max_windows\n"
         f"  frames in no window: {counts['frames_not_close'] / frames:.1%} not close, "
         f"{counts['frames_in_short_runs'] / frames:.1%} close but too few in a row"

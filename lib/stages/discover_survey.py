@@ -14,6 +14,7 @@ from ..console import say
 from ..discovery import portraits
 from ..discovery.census import Census, mirrored, take_census
 from ..discovery.encounters import encounters
+from ..discovery.fitting import fit_embedding
 from ..discovery.measures import label_agreement, measure
 from ..discovery.model import APART, UNKNOWN, Discovery
 from ..discovery.sample import pooled
@@ -127,10 +128,10 @@ def portray(work: WorkDir, catalogue: Catalogue, model: Discovery, windows: Wind
     """Each class's feature profile and typical clips, and the map."""
     sample = pooled(filter(None, (windows.fitted, windows.left_out)), model.recipe.max_windows)
     assert sample
-    codes, labels = model.apply(model.network.encode, sample.clips), model.probabilities(sample.clips).argmax(axis=2)
+    points, labels = fit_embedding(model, sample.clips)(sample.clips), model.probabilities(sample.clips).argmax(axis=2)
     entries, examples = {entry.video.id: entry for entry in catalogue.entries}, defaultdict(list)
     for label in range(len(model.mirror)):
-        for view, window in portraits.typical_clips(sample, codes, labels == label):
+        for view, window in portraits.typical_clips(sample, points, labels == label):
             entry, animals = entries[sample.video[window]], np.roll(sample.pair[window], view).tolist()
             start, stop = sample.frames[window].tolist()
             clip = pack_clip(open_recording(work, entry), animals, start, stop, CLIP_MARGIN_S)
@@ -140,6 +141,6 @@ def portray(work: WorkDir, catalogue: Catalogue, model: Discovery, windows: Wind
     return {
         "profiles": portraits.feature_profiles(sample, labels, len(model.mirror)).round(2).tolist(),
         "examples": [examples[label] for label in range(len(model.mirror))],
-        "map": portraits.umap_layout(np.concatenate(codes[:, shown])).astype(float).round(3).tolist(),
+        "map": portraits.umap_layout(np.concatenate(points[:, shown])).astype(float).round(3).tolist(),
         "map_classes": (labels[:, shown].ravel() + 1).tolist(),
     }

@@ -1,0 +1,230 @@
+"""The discover command, on simulated mice."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from browser import evaluate
+from pipeline import TINY, edit_parquet, edit_table, egogat, refused, snapshot, steps
+
+from lib.discovery import portraits
+from lib.discovery.encounters import encounters
+from lib.io.discovery_model import FILE_NAME, read_discovery
+from lib.io.tensors import read_tensors, write_tensors
+from lib.pose.recording import Recording
+from lib.simulate.labs import Lab
+from lib.stages.simulate import write_labs
+
+PARTS = ("nose", "neck", "tail_base")  # neither ears nor sides
+QUICK = ["--set=epochs=1", "--set=epoch_steps=5", "--set=rounds=1", "--set=round_epochs=1", "--set=seeds=1"]
+SMALL = [*QUICK, "--set=units=6", "--set=clusters=4"]
+RELEASED = Path(__file__).parent / "discovery_format_1"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def prepared(folder, *labs, edit=lambda data: None):
+    write_labs(folder / "data", labs)
+    edit(folder / "data")
+    egogat("preprocess", "--data", folder / "data", "--work", folder / "work", "--set=workers=1")
+    return folder / "work"
+
+
+def summary_of(out):
+    return json.loads((out / "summary.json").read_bytes())
+
+
+def labels_of(out):
+    return pd.read_parquet(out / "labels.parquet")
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    """One proper run, with the real UMAP."""
+    folder = tmp_path_factory.mktemp("found")
+
+    def add_groups(data):
+        edit_table(data / "train.csv", lambda table: table.insert(0, "group", [MARKUP, "_control"] * 4))
+
+    work = prepared(folder, Lab("Sim", PARTS), edit=add_groups)
+    settings = ["--set=epochs=5", "--set=clusters=16", "--set=rounds=2", "--set=round_epochs=1", "--set=batch=24"]
+    egogat("discover", "--work", work, "--out", folder / "out", *settings)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A work folder with three mice at 25 fps, and an analysis window."""
+
+    def add_window(data):
+        edit_table(data / "train.csv", lambda table: table.insert(0, "window_start_frame", 50))
+
+    lab = Lab("Trio", PARTS, fps=25.0, mice=3, videos=3, seconds=40)
+    return prepared(tmp_path_factory.mktemp("small"), lab, edit=add_window)
+
+
+@pytest.fixture
+def discover(small, tmp_path, monkeypatch):
+    """The command up to its settings, for the small data set; without UMAP, which takes longer than all the rest."""
+    monkeypatch.setattr(portraits, "umap_layout", lambda points: points[:, [0, -1]])
+    return ["discover", "--work", small, "--out", tmp_path / "out"]
+
+
+def test_chasing_and_being_chased_are_a_reciprocal_pair(found):
+    labels, mirror = labels_of(found / "out"), summary_of(found / "out")["mirror"]
+    cluster = labels.set_index(["video_id", "agent_id", "video_frame"])["cluster"].sort_index()
+    chasing, chased = [], []
+    for path in (found / "data").glob("train_annotation/*/*"):
+        for bout in pd.read_parquet(path).query("action == 'chase'").itertuples():
+            chasing += cluster[int(path.stem), bout.agent_id].iloc[bout.start_frame : bout.stop_frame].tolist()
+            chased += cluster[int(path.stem), bout.target_id].iloc[bout.start_frame : bout.stop_frame].tolist()
+    chaser, fleer = (pd.Series(frames).mode()[0] for frames in (chasing, chased))
+    assert 0 < chaser != fleer == mirror[chaser - 1]
+    assert chasing.count(chaser) > 0.4 * len(chasing) and chased.count(chaser) < 0.05 * len(chased)
+
+
+def test_labels_and_summary_agree(found):
+    labels, summary = labels_of(found / "out"), summary_of(found / "out")
+    assert len(labels) == 10 * 2 * 2700 and not labels.duplicated(["video_id", "agent_id", "video_frame"]).any()
+    has_class = labels["cluster"] > 0
+    assert labels["confidence"].between(0, 1).all() and ((labels["confidence"] > 0) == has_class).all()
+    assert np.bincount(labels["cluster"][has_class])[1:] / 30 == pytest.approx(summary["seconds"], abs=1e-3)
+    own, other = (labels["cluster"][labels["agent_id"] == mouse].to_numpy() for mouse in (1, 2))
+    mirrored = (own > 0) & (np.array([0, *summary["mirror"]])[own.clip(0)] == other)
+    assert (labels["mirrored"][labels["agent_id"] == 2] == mirrored).all() and 0.6 < mirrored[own > 0].mean() < 1
+    fitting = summary["fitting"]
+    assert summary["measured_on"] == "recordings left out of fitting" and summary["coverage"] > 0.95
+    assert summary["consistency"] == fitting["rounds"][2]["consistency"] and summary["nmi"] > 0.2
+    assert 0.3 < fitting["second_seed"]["agreement"]["nmi"] < 1
+    assert {row["on"] for row in fitting["baselines"]} == {"32 features", "same inputs"}
+    assert fitting["windows"]["recordings"] == 7 and summary["groups"]["_control"]["recordings"] == 4
+
+
+def test_the_atlas_works_in_a_browser(found, tmp_path):
+    out = shutil.copytree(found / "out", tmp_path / "out")
+    (out / "names.csv").write_text(f"class,name\n1,{MARKUP}\n", encoding="utf-8")
+    egogat("discover", "--work", found / "work", "--out", out)
+    script = """
+        const canvas = document.querySelector("#class-1 canvas");
+        canvas.scrollIntoView();
+        await wait(300);
+        const before = canvas.toDataURL();
+        await wait(400);
+        return {
+          moves: inked(canvas) && before !== canvas.toDataURL(),
+          title: document.querySelector("#class-1 h3").textContent,
+          classes: all(".class").map((one) => [one.querySelectorAll("canvas").length, one.querySelectorAll("i").length]),
+          figures: all("figure > img").filter((image) => image.naturalWidth).map((image) => image.alt),
+          deadLinks: all('a[href^="#"]').filter((link) => !document.querySelector(link.hash)).length,
+        };"""
+    page = evaluate(out / "atlas.html", script)
+    assert page["moves"] and page["title"] == f"Class 1: {MARKUP}" and page["deadLinks"] == 0
+    assert page["classes"] == [[6, 32]] * summary_of(out)["classes"]
+    assert len(page["figures"]) == 5 and "Usage by group" in page["figures"]
+
+
+def test_neither_labels_nor_test_videos_touch_the_fit(discover, small, tmp_path):
+    egogat(*discover, *SMALL)
+    data = shutil.copytree(small.parent / "data", tmp_path / "data")
+    shutil.rmtree(data / "train_annotation")
+    edit_parquet(next(data.glob("test_tracking/*/*")), lambda points: points.assign(x=points["x"] * 1.3))
+    egogat("preprocess", "--data", data, "--work", tmp_path / "work")
+    egogat("discover", "--work", tmp_path / "work", "--out", tmp_path / "blind", *SMALL)
+    assert read_discovery(tmp_path / "blind").model.identity == read_discovery(tmp_path / "out").model.identity
+    assert summary_of(tmp_path / "blind")["nmi"] is None
+
+
+def test_a_rerun_keeps_edited_names_and_their_classes(discover, tmp_path, capsys):
+    out = tmp_path / "out"
+    egogat(*discover, *SMALL)
+    first, files = read_discovery(out).model.identity, snapshot(out)
+    egogat(*discover, *SMALL)
+    assert [path.name for path, time in snapshot(out).items() if files[path] != time] == ["atlas.html"]
+    egogat(*discover, *SMALL, "--seed=1")
+    second = read_discovery(out).model.identity
+    assert second != first
+    edited = "\ufeffClass;Name;notes\r\n1;;ask about this one\r\n".encode()
+    (out / "names.csv").write_bytes(edited)
+    egogat(*discover, *SMALL, "--seed=1")
+    assert "was edited" in refused(capsys, *discover, *SMALL, "--seed=2")
+    assert "was edited" in refused(capsys, *discover, "--model", RELEASED)
+    assert "names no class" in refused(capsys, *discover, "--export", tmp_path / "new")
+    assert (out / "names.csv").read_bytes() == edited and read_discovery(out).model.identity == second
+    for text, cause in {"99,a": "no class 99", "1,a\n1,b": "listed twice", "one,a": "not a number"}.items():
+        (out / "names.csv").write_text(f"class,name\n{text}\n", encoding="utf-8")
+        assert cause in refused(capsys, *discover)
+
+
+def test_named_classes_export_and_train(discover, small, tmp_path, capsys):
+    out, data = tmp_path / "out", tmp_path / "named"
+    egogat(*discover, "--model", RELEASED)
+    (out / "names.csv").write_text('class,name\n1,"near, calm"\n2,"Near,  calm"\n3,drop\n4,=fast\n', encoding="utf-8")
+    egogat(*discover, "--export", data)
+    labels, bouts = labels_of(out), pd.read_csv(out / "bouts.csv")
+    assert labels.groupby("video_id")["video_frame"].min().tolist() == [50, 50, 50, 0]
+    keys = ["video_id", "agent_id", "target_id"]
+    for action, numbers in {"near, calm": [1, 2], "'=fast": [4]}.items():
+        own = bouts.loc[bouts["action"] == action, [*keys, "start_frame", "stop_frame"]].to_numpy().tolist()
+        frames = {(*key, frame) for *key, start, stop in own for frame in range(start, stop)}
+        assert frames == set(map(tuple, labels.loc[labels["cluster"].isin(numbers), [*keys, "video_frame"]].to_numpy()))
+    assert bouts["action"].nunique() == 2
+
+    egogat("run", "--data", data, "--work", tmp_path / "work", "--out", tmp_path / "submission.csv", *TINY, *steps(2))
+    entries = json.loads((tmp_path / "work" / "catalogue.json").read_bytes())["entries"]
+    for entry in entries[:3]:
+        assert len(entry["bouts"]) == (bouts["video_id"] == entry["video"]["id"]).sum()
+    assert "in use" in refused(capsys, *discover, "--export", small.parent / "data")
+
+    egogat(*discover[:-1], tmp_path / "again", "--model", out)
+    assert (tmp_path / "again" / "bouts.csv").read_bytes() == (out / "bouts.csv").read_bytes()
+
+
+def test_only_test_videos_with_a_lost_animal(discover, tmp_path, capsys):
+    def without_labels(data):
+        table = pd.read_csv(data / "train.csv").assign(behaviors_labeled="")
+        table.to_csv(data / "test.csv", index=False)
+        table[:0].to_csv(data / "train.csv", index=False)
+        shutil.rmtree(data / "test_tracking")
+        (data / "train_tracking").rename(data / "test_tracking")
+        for path in data.glob("test_tracking/*/*"):
+            edit_parquet(path, lambda points: points.query("mouse_id == 1 or not 300 <= video_frame < 500"))
+
+    out, work = tmp_path / "out", prepared(tmp_path, Lab("Sim", PARTS, videos=3, seconds=60), edit=without_labels)
+    egogat("discover", "--work", work, "--out", out, *SMALL, "--recipe=published", "--set=max_windows=60")
+    assert "fitting on 120 clips" in capsys.readouterr().out
+    labels = labels_of(out)
+    assert labels["video_id"].nunique() == 3 and (labels.query("300 <= video_frame < 500")["cluster"] == -1).all()
+    (out / "names.csv").write_text("class,name\n1,first\n", encoding="utf-8")
+    egogat("discover", "--work", work, "--out", out, "--export", tmp_path / "named")
+    scored = pd.read_csv(tmp_path / "named" / "scored.csv")
+    assert scored["video_id"].nunique() == 3 and scored.query("start_frame < 500 and stop_frame > 300").empty
+    assert len(pd.read_csv(tmp_path / "named" / "train.csv")) == 3
+
+
+def test_a_released_model_still_gives_the_same_classes():
+    """`expected.npz` holds two animals' pose, and the labels that the release which saved the model gave them."""
+    model, expected = read_discovery(RELEASED).model, np.load(RELEASED / "expected.npz")
+    recording = Recording(expected["pose"], expected["seen"], np.zeros(9, bool), 25.0, [1, 2], 8.0)
+    cluster, confidence = model.label(next(encounters(recording, (0, len(recording.pose)), model.recipe)))
+    np.testing.assert_array_equal(cluster, expected["cluster"])
+    np.testing.assert_allclose(confidence, expected["confidence"], atol=1e-3)
+
+
+def test_refusals(discover, tmp_path, capsys):
+    assert "no such setting" in refused(capsys, *discover, "--set=width=3")
+    assert "whole number" in refused(capsys, *discover, "--set=clusters=1.5")
+    assert "fixes the recipe" in refused(capsys, *discover, "--model", RELEASED, "--seed=1")
+    assert "no such file" in refused(capsys, *discover, "--model", tmp_path)
+    tensors, facts = read_tensors(RELEASED / FILE_NAME)
+    for change, cause in (({"format": 99}, "format 99"), ({"mirror": [1]}, "is damaged")):
+        write_tensors(tmp_path / FILE_NAME, tensors, facts | change)
+        assert cause in refused(capsys, *discover, "--model", tmp_path)
+    for name, lab, cause in (("alone", {"mice": 1}, "two animals"), ("brief", {"seconds": 10}, "50 are needed")):
+        work = prepared(tmp_path / name, Lab("Sim", PARTS, videos=2, **lab))
+        assert cause in refused(capsys, "discover", "--work", work, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "names.csv").write_text("someone else's", encoding="utf-8")
+    assert "is there already" in refused(capsys, *discover)
