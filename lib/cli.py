@@ -61,17 +61,19 @@ def stage(name: str) -> ModuleType:
     return import_module(f".stages.{name}", __package__)
 
 
+def assignments(texts: list[str]) -> dict[str, Any]:
+    if bare := [text for text in texts if "=" not in text]:
+        raise InputError(f"--set {bare[0]}", "has no value", f"Write it as --set {bare[0]}=VALUE.")
+    return {key.strip(): value.strip() for key, value in (text.split("=", 1) for text in texts)}
+
+
 def changed_settings(args: Arguments) -> dict[str, Any]:
     changes = {}
     if args.config:
         from .io.declarations import read_toml
 
         changes = read_toml(args.config)
-    for assignment in args.set:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set {assignment}", "has no value", f"Write it as --set {key}=VALUE.")
-        changes[key.strip()] = value.strip()
+    changes |= assignments(args.set)
     flags = {name[2:]: getattr(args, name[2:], None) for name, _ in TRAINING}
     changes |= {key: value for key, value in flags.items() if value is not None}
     return {key: checked(key, value) for key, value in changes.items()}
