@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from lib.errors import InputError
 from lib.io.bento import write_bento
 from lib.io.boris import write_boris
 from lib.io.formats import read_labels
-from lib.io.labels import Event, Labels
+from lib.io.labels import Clock, Event, Labels
 
 OLD_FRAMES = [("sniff", 30, 60), ("sniff", 45, 105)]
 BENTO_FRAMES = [("sniff", 30, 60), ("sniff", 100, 101), ("attack", 44, 90)]
@@ -103,6 +105,14 @@ def test_written_labels_read_back_to_the_same_frames(tmp_path_factory, bouts, fp
         found = [(*bout, event.subject, event.target) for bout, event in zip(frames(back, fps), back.bouts)]
         assert sorted(found) == sorted((b.behaviour, b.start, b.stop, b.subject or nobody, b.target) for b in bouts)
         assert back.fps == pytest.approx(fps)
+
+
+def test_bento_keeps_the_span_that_was_scored(tmp_path):
+    labels = Labels.of_frames("late", [Event("sniff", 100, 130)], 30, 300)
+    write_bento(tmp_path / "out.annot", replace(labels, span=(100, 250, Clock.FRAMES)))
+    (back,) = read_labels(tmp_path / "out.annot")
+    start, stop, clock = back.span
+    assert (clock.frames(start, stop, 30), frames(back)) == ((100, 250), [("sniff", 100, 130)])
 
 
 def test_a_recording_without_bouts_can_be_written(tmp_path):

@@ -63,6 +63,13 @@ def test_a_users_instance_beats_a_prediction(tmp_path):
     assert tracks.xy[3, 1].tolist() == [[5, 6]] * 4
 
 
+@pytest.mark.parametrize("frame", ["", "132"])
+def test_a_row_of_totals_is_no_track(tmp_path, frame):
+    tracks = read_text(sleap_csv(POINTS) + f"Total,{frame},20" + ",500,600,20" * 4 + "\n", tmp_path)
+    assert tracks.animals == ["track_0", "track_1"]
+    np.testing.assert_array_equal(tracks.xy, read_text(sleap_csv(POINTS), tmp_path).xy)
+
+
 def test_analysis_file_without_tracks_is_one_animal(tmp_path):
     write_analysis(tmp_path / "one.h5", POINTS[:, :1], animals=())
     assert read_pose(tmp_path / "one.h5").animals == [""]

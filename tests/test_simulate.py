@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -129,16 +130,20 @@ def test_the_seed_decides_the_files_and_a_rerun_replaces_them(tmp_path):
         assert [data == first[name] for name, data in tracks.items()] == [seed == 0] * 3
 
 
-@pytest.mark.parametrize("simulated_first", [False, True])
-@pytest.mark.parametrize("name", ["train.csv", "notes.txt", "simulated.json"])
-def test_other_peoples_files_are_never_replaced(tmp_path, name, simulated_first):
-    if simulated_first:
-        run(tmp_path, **SMALL)
-    (tmp_path / name).write_text("mine", encoding="utf-8")
-    before = contents(tmp_path)
+def test_other_files_stay_and_do_not_block_a_rerun(tmp_path):
+    (tmp_path / "README.md").write_text("mine", encoding="utf-8")
+    run(tmp_path, **SMALL)
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "submission.csv").write_text("mine", encoding="utf-8")
+    run(tmp_path, seed=1, **SMALL)
+    assert contents(tmp_path)[Path("README.md")] == contents(tmp_path)[Path("work/submission.csv")] == b"mine"
+
+
+def test_another_data_set_is_never_replaced(tmp_path):
+    (tmp_path / "train.csv").write_text("mine", encoding="utf-8")
     with pytest.raises(InputError, match="did not write"):
         run(tmp_path, **SMALL)
-    assert contents(tmp_path) == before
+    assert contents(tmp_path) == {Path("train.csv"): b"mine"}
 
 
 @pytest.mark.parametrize(("bad", "message"), [({"labs": ["Oak"]}, "SimAlder"), ({"videos": 0}, "at least one")])

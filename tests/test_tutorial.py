@@ -127,12 +127,12 @@ def test_an_export_touches_only_its_own_files(lab, tmp_path, capsys):
     mine = [out / "notes.txt", out / "bento" / "mine.annot", next((out / "bento").glob("cage1_*"))]
     for path in mine:
         path.write_text("mine", encoding="utf-8")
-    assert export(lab, out) == 1
-    assert "was changed since" in capsys.readouterr().err
     data = shutil.copytree(lab / "data", tmp_path / "data")
     (data / "train.csv").unlink()
     assert export(lab, out, "--data", str(data)) == 0
+    mine[2] = mine[2].with_suffix(".edited1.annot")
     assert [path.read_text(encoding="utf-8") for path in mine] == ["mine"] * 3
+    assert mine[2].name in capsys.readouterr().err
     assert not list(out.glob("*/cage2_*")) and not list(out.glob(".*"))
     (tmp_path / "summary.csv").write_text("mine", encoding="utf-8")
     assert export(lab, tmp_path) == 1

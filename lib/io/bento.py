@@ -106,8 +106,9 @@ def write_bento(path: Path, labels: Labels) -> None:
         channel = TOWARDS.join(filter(None, (bout.subject, bout.target))) or "Ch1"
         channels[channel][bout.behaviour].append(bout)
     behaviours = dict.fromkeys([*labels.behaviours, *(bout.behaviour for bout in labels.bouts)])
-    lines = [TITLE, f"Movie file(s): {labels.name}", "", "Stimulus name: ", "Annotation start frame: 1"]
-    lines += [f"Annotation stop frame: {labels.span[1]:.0f}", f"Annotation framerate: {labels.fps:f}", ""]
+    lines = [TITLE, f"Movie file(s): {labels.name}", "", "Stimulus name: "]
+    lines += [f"Annotation start frame: {labels.span[0] + 1:.0f}", f"Annotation stop frame: {labels.span[1]:.0f}"]
+    lines += [f"Annotation framerate: {labels.fps:f}", ""]
     lines += ["List of channels:", *(channels or ["Ch1"]), "", "List of annotations:", *behaviours, ""]
     for channel, blocks in (channels or {"Ch1": {}}).items():
         lines.append(channel + CHANNEL_END)

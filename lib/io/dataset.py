@@ -12,14 +12,17 @@ import pandas as pd
 from ..errors import InputError
 from ..video import Video, parse_whitelist
 from .declarations import FILE_NAME, Declarations, read_declarations
-from .tables import numbers, read_table
+from .tables import NOT_AVAILABLE, numbers, read_table
 from .tracking import MAX_ANIMALS
 
 SPLITS = ("train", "test")
+VIDEO_TABLES = ("train.csv", "test.csv")
 REQUIRED = ("lab_id", "video_id", "frames_per_second", "pix_per_cm_approx", "behaviors_labeled")
 WINDOW = ("window_start_frame", "window_stop_frame")
 TECHNICAL = ("body_parts_tracked", "body_parts_source", "video_duration_sec", *WINDOW)
 ID_COLUMNS, NAME_COLUMNS = ({f"mouse{n}_{column}" for n in range(MAX_ANIMALS + 1)} for column in ("id", "name"))
+_SHORTENED = re.compile(r"[0-9][.,](?P<decimals>[0-9]+)E\+(?P<exponent>[0-9]{2})")
+_MAY_BE_NA = re.compile(r"behaviors_labeled|body_parts_source|mouse[0-9]+_(?!name$).*")  # R writes NA in empty cells
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def annotation_path(root: Path, video: Video) -> Path:
 
 def table_paths(root: Path) -> list[Path]:
     """Every file that `read_dataset` looks for."""
-    return [root / name for name in ("train.csv", "test.csv", "scored.csv", FILE_NAME)]
+    return [root / name for name in (*VIDEO_TABLES, "scored.csv", FILE_NAME)]
 
 
 def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
@@ -58,7 +61,16 @@ def whole_numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
     if (bad := ~(np.abs(values) < 2**53) | (values != np.round(values))).any():
         line = table.index[bad.argmax()]
         raise InputError(path, f"line {line}: {column} is {table[column][line]!r}", "Write a whole number there.")
+    if rounded := [cell for cell in table[column].unique() if _is_rounded(cell)]:
+        cause = f"line {(table[column] == rounded[0]).idxmax()}: {column} is {rounded[0]!r}, which has lost digits"
+        raise InputError(path, cause, "Widen that column in the spreadsheet, or format it as a number, and save again.")
     return values.astype(np.int64)
+
+
+def _is_rounded(cell: str) -> bool:
+    """A spreadsheet saves 1243316739 as 1.24E+09 if the column is narrow."""
+    found = _SHORTENED.fullmatch(cell)
+    return bool(found and len(found["decimals"]) < int(found["exponent"]))
 
 
 def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> list[Video]:
@@ -70,9 +82,10 @@ def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> 
     fps, scale = (numbers(table, column, path) for column in ("frames_per_second", "pix_per_cm_approx"))
     edges = [numbers(table, column, path) if column in table else np.full(len(table), np.nan) for column in WINDOW]
     names = list(table.columns)
+    blanks = [NOT_AVAILABLE if _MAY_BE_NA.fullmatch(name) else ("",) for name in names]
     videos = []
     for i, (line, cells) in enumerate(zip(table.index, table.to_numpy(object).tolist())):
-        row = {name: cell for name, cell in zip(names, cells) if cell}
+        row = {name: cell for name, cell, blank in zip(names, cells, blanks) if cell.casefold() not in blank}
         try:
             whitelist = _whitelist(row.get("behaviors_labeled", "[]"))
             part_sources = dict(json.loads(row.get("body_parts_source", "{}")))

@@ -19,12 +19,13 @@ from .pose_files import (
     read_columns,
     require_size,
 )
-from .tables import BEGINNING, find_header, read_text
+from .tables import BEGINNING, find_header, plain, read_text
 from .tracks import Tracks, with_missing_as_nan
 
 AXES = ("frame", "track", "node", "xy")
 CSV_COLUMNS = ("track", "frame_idx")
 VIDEO_COLUMNS = ("video", "video_idx", "video_path")
+TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 ONE_VIDEO = "Export an analysis file for each video."
 MAX_CROWDED_SHARE = 0.05  # of frames with a second instance, in a file without tracks that is taken for one animal
 
@@ -146,6 +147,8 @@ def read_sleap_csv(path: Path) -> Tracks:
     ]
     numeric, text = ([position[n] for n in group if n in position] for group in (wanted, ("track", *VIDEO_COLUMNS)))
     columns = read_columns(path, line + 1, delimiter, len(header), numeric, text)
+    if _ends_in_totals(columns[text[0]]):
+        columns = {index: values[:-1] for index, values in columns.items()}
     frame = frame_numbers(columns[numeric[0]], path)
     if any(len(set(columns[video])) > 1 for video in text[1:]):
         raise InputError(path, "holds instances of several videos", ONE_VIDEO)
@@ -156,6 +159,11 @@ def read_sleap_csv(path: Path) -> Tracks:
     points = np.stack(values, axis=1).reshape(len(frame), len(parts), 3)
     instances = _Instances(frame, np.array([number[name] for name in tracks]), np.isnan(score), points)
     return _from_instances(instances, animals, parts, 0, path)
+
+
+def _ends_in_totals(tracks: np.ndarray) -> bool:
+    """Whether the last row is a spreadsheet's sums, and not an instance of a track."""
+    return len(tracks) > 0 and plain(tracks[-1]).rstrip(":") in TOTALS and tracks[-1] not in tracks[:-1]
 
 
 def _from_instances(rows: _Instances, animals: list[str], parts: list[str], min_frames: int, path: Path) -> Tracks:

@@ -1,5 +1,6 @@
 """The submission: a row a bout, with animals spelt mouse1, mouse2 and self."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,13 @@ from ..metric import BOUT_COLUMNS, TRACK
 from .dataset import whole_numbers
 from .files import atomic
 from .tables import read_table
+
+_MOUSE = r"'?mouse[0-9]+'?"  # some labs' whitelists carry these quotes, and the scorer compares exactly
+SPELLINGS = {
+    "agent_id": (_MOUSE, "mouse1, mouse2 and so on"),
+    "target_id": (f"{_MOUSE}|'?self'?", "self, mouse1, mouse2 and so on"),
+    "action": (r"(?s).+", "the action's name"),
+}
 
 
 def with_mouse_names(bouts: pd.DataFrame) -> pd.DataFrame:
@@ -24,11 +32,18 @@ def write_submission(path: Path, bouts: pd.DataFrame) -> None:
 
 
 def read_submission(path: Path) -> pd.DataFrame:
-    """Indexed by line number. Refuses no rows, and a bout that ends before it starts, as the official scorer does."""
+    """Indexed by line number. Refuses no rows, and a bout that ends before it starts, as the official scorer does.
+
+    Also refuses a misspelt animal, whose rows the scorer would drop without a word.
+    """
     table = read_table(path, BOUT_COLUMNS)
     if table.empty:
         raise InputError(path, "has no rows", "The scorer needs at least one.")
     whole = {column: whole_numbers(table, column, path) for column in ("video_id", "start_frame", "stop_frame")}
+    for column, (pattern, example) in SPELLINGS.items():
+        if misspelt := [cell for cell in table[column].unique() if not re.fullmatch(pattern, cell)]:
+            line = (table[column] == misspelt[0]).idxmax()
+            raise InputError(path, f"line {line}: {column} is {misspelt[0][:60]!r}", f"Write it as {example}.")
     bouts = table[BOUT_COLUMNS].assign(**whole)
     if (backwards := bouts.start_frame > bouts.stop_frame).any():
         raise InputError(path, f"line {backwards.idxmax()}: start_frame is after stop_frame", "Mend that row.")

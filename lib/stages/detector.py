@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,15 @@ import torch
 
 from ..catalogue import Bout, Entry
 from ..config import Settings
+from ..console import warn
 from ..decode import find_bouts, smooth
 from ..inference import Predictor
-from ..io.declarations import Declarations
-from ..io.model_folder import read_model
+from ..io.dataset import Dataset
+from ..io.declarations import Declarations, read_declarations
+from ..io.model_folder import Model, read_model
 from ..pose.recording import Recording
-from ..video import Pair
+from ..video import Pair, Video
+from ..workdir import digest, file_state
 
 LENGTH_TOLERANCE = 1.3  # times the shortest or longest animals of training
 MISSING_TOLERANCE = 0.15  # more than the worst-tracked training video
@@ -52,12 +56,9 @@ class Detector:
         )
 
     def wanted(self, entry: Entry) -> dict[Pair, list[str]]:
-        """What to predict: the video's whitelist or else the model's, less the actions that its lab never showed."""
-        video, whitelists = entry.video, self.model.data.whitelists
-        whitelist = video.whitelist or whitelists.get(video.lab) or sorted(set().union(*whitelists.values()))
-        return replace(entry, video=replace(video, whitelist=whitelist)).scored_actions(
-            self.model.thresholds.of(video.lab)
-        )
+        """What to predict: the whitelist, less the actions that the video's lab never showed."""
+        video = replace(entry.video, whitelist=whitelist_for(entry.video, self.model))
+        return replace(entry, video=video).scored_actions(self.model.thresholds.of(video.lab))
 
     def detect(self, entry: Entry, recording: Recording, exclusive: bool = False) -> Iterator[Detection]:
         """A pair's bouts overlap only if its lab's labels did, and never if `exclusive`."""
@@ -86,6 +87,32 @@ class Detector:
             doubts.append(
                 f"{pose.missing_share:.0%} of its points are missing (at most {data.missing_share[1]:.0%} in training)"
             )
-        if not self.wanted(entry):
+        covered = {animal for pair in self.wanted(entry) for animal in pair}
+        if not covered:
             doubts.append("the model has no behaviour for its animals and whitelist")
+        elif not entry.video.whitelist and (others := sorted(set(pose.animals) - covered)):
+            doubts.append(f"the model's whitelist has no behaviour for mouse {', '.join(map(str, others))}")
         return doubts
+
+
+def load_detector(folder: Path, machine: Settings) -> Detector:
+    """Loaded once in each process that predicts, and again if the model changes."""
+    return _cached_detector(folder.resolve(), digest(file_state(folder / "model.json")), machine)
+
+
+@lru_cache(maxsize=1)
+def _cached_detector(folder: Path, version: str, machine: Settings) -> Detector:
+    return Detector(folder, machine)
+
+
+def whitelist_for(video: Video, model: Model) -> list[str]:
+    """The video's own whitelist; or else all that its lab scored in training, or that any lab did."""
+    trained = model.data.whitelists
+    return video.whitelist or trained.get(video.lab) or sorted(set().union(*trained.values()))
+
+
+def warn_of_lost_points(dataset: Dataset, model: Path) -> None:
+    """An import drops the points under its cutoff, so a model's lower one cannot bring them back."""
+    cutoff = read_declarations(model).min_likelihood
+    if cutoff is not None and (dataset.declarations.min_likelihood or 0) > cutoff:
+        warn(f"{dataset.root} was imported with a higher likelihood cutoff than the model's; import it with --model")

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..io.bento import write_bento
 from ..io.boris import write_boris
 from ..io.labels import Clock, Event, Labels
-from ..io.model_folder import read_model
+from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..parallel import parallel_map
 from ..results import tables
@@ -23,7 +23,7 @@ from ..results.series import LABELS, Series, by_animal
 from ..video import Video
 from ..workdir import WorkDir
 from . import preprocess, tune
-from .export_folder import export_folder
+from .detector import warn_of_lost_points
 from .export_sources import Job, Sources, from_model, from_work
 
 TABLES = ("recordings", "bouts", "summary", "pairs", "bins", "groups", "group_bins", "boris")
@@ -54,9 +54,7 @@ def run(work: WorkDir, out: Path, options: Options) -> None:
 def run_model(model: Path, data: Path, out: Path, machine: Settings, options: Options) -> None:
     """From a model folder alone."""
     sources, jobs = from_model(model, data, machine)
-    cutoff = read_model(model).declarations.min_likelihood
-    if cutoff is not None and (sources.dataset.declarations.min_likelihood or 0) > cutoff:
-        warn(f"{data} was imported with a higher likelihood cutoff than the model's; import it with --model {model}")
+    warn_of_lost_points(sources.dataset, model)
     _export(sources, jobs, out, options)
 
 
@@ -67,7 +65,7 @@ def _export(sources: Sources, jobs: list[Job], out: Path, options: Options) -> N
         )
     videos = [job.video for job in jobs]
     stems = _file_stems(videos)
-    with export_folder(out, [f"{name}.csv" for name in TABLES]) as folder:
+    with output_folder(out, "export", [f"{name}.csv" for name in TABLES]) as folder:
         export_one = partial(_export_recording, sources, folder.resolve(), options)
         results = list(parallel_map(export_one, list(zip(jobs, stems)), sources.machine, "exporting"))
         joined = _join_tables(results, videos)

@@ -11,7 +11,7 @@ from ..catalogue import Bout, Catalogue, Entry
 from ..config import Settings
 from ..decode import smooth
 from ..errors import InputError
-from ..io.dataset import SPLITS, Dataset, annotation_path, read_dataset
+from ..io.dataset import SPLITS, Dataset, read_dataset
 from ..io.declarations import Declarations
 from ..io.files import read_json
 from ..io.model_folder import Model, read_model
@@ -20,9 +20,11 @@ from ..results.findings import Findings
 from ..results.series import HELD_OUT, MODEL, Series, Tracked, labelled_series, predicted_series, tracked_shares
 from ..results.trust import gather_evidence
 from ..video import Video, parse_whitelist
-from ..workdir import WorkDir, digest, file_state
-from . import predict, preprocess
+from ..workdir import WorkDir
+from . import preprocess
+from .detector import load_detector, whitelist_for
 from .held_out import held_out_probabilities
+from .labelling import label_path, remark_text, with_labels
 from .loading import load_recording
 from .train import Training
 from .tune import Run
@@ -52,7 +54,7 @@ class Sources:
 
     def examine(self, job: Job) -> tuple[Findings, Recording | None]:
         """A recording that cannot be used has no pose, and findings that say why."""
-        detector = predict._detector(self.model, digest(file_state(self.model / "model.json")), self.machine)
+        detector = load_detector(self.model, self.machine)
         model, video = detector.model, job.video
         undirected = {*model.declarations.undirected, *self.dataset.declarations.undirected}
         try:
@@ -79,10 +81,9 @@ class Sources:
             return job.entry, preprocess.open_recording(self.work, job.entry), job.remarks
         video, root = job.video, self.dataset.root
         recording, facts = load_recording(root, video, declarations, model.settings)
-        entry, remarks = Entry(video, facts), [("has no scale; its body length stands in", "")] * (not video.px_per_cm)
-        if video.split == "train" and video.whitelist and annotation_path(root, video).is_file():
-            entry = preprocess._with_labels(entry, annotation_path(root, video), remarks)
-        return entry, recording, job.remarks + [_remark(*remark) for remark in remarks]
+        labels = label_path(root, video)
+        entry, remarks = with_labels(Entry(video, facts), labels if labels and labels.exists() else None)
+        return entry, recording, job.remarks + [remark_text(*remark) for remark in remarks]
 
     def _held_out(self, entry: Entry, tracked: Tracked, model: Model, bouts: list[Bout]) -> Iterator[Series]:
         learnt, undirected = model.thresholds.of(entry.video.lab), model.declarations.undirected
@@ -112,7 +113,7 @@ def from_work(work: WorkDir, catalogue: Catalogue, run: Run) -> tuple[Sources, l
     cautions = {lab: {action: own[action].caution for action in own} for lab, own in evidence.items()}
     remarks = defaultdict(list)
     for kind, video, detail in catalogue.notes:
-        remarks[video].append(_remark(kind, detail))
+        remarks[video].append(remark_text(kind, detail))
     jobs = [
         replace(
             job,
@@ -128,9 +129,9 @@ def from_work(work: WorkDir, catalogue: Catalogue, run: Run) -> tuple[Sources, l
 
 def _lab_whitelists(videos: list[Video], model: Model) -> dict[str, list[str]]:
     """What each lab's recordings list, and what the model takes for those that list nothing."""
-    trained, listed = model.data.whitelists, defaultdict[str, set[str]](set)
+    listed = defaultdict[str, set[str]](set)
     for video in videos:
-        listed[video.lab].update(video.whitelist or trained.get(video.lab) or set().union(*trained.values()))
+        listed[video.lab].update(whitelist_for(video, model))
     return {lab: sorted(entries) for lab, entries in listed.items()}
 
 
@@ -151,7 +152,3 @@ def _expected(job: Job, entry: Entry | None, undirected: set[str]) -> list[Serie
 
     pairs = [pair for pair in lab if set(pair) <= animals] or list(lab)
     return [Series.blank(pair, action, undirected, reason(pair, action)) for pair in pairs for action in lab[pair]]
-
-
-def _remark(kind: str, detail: str) -> str:
-    return f"{kind} ({detail})" if detail else kind

@@ -13,11 +13,11 @@ from ..importing.observations import Observations
 from ..importing.parts import DEFAULT_MIN_LIKELIHOOD
 from ..importing.recording import Imported, import_recording, require_new
 from ..importing.video_table import all_kinds, scored_table, video_tables
-from ..io.dataset import annotation_path, tracking_path
+from ..io.dataset import VIDEO_TABLES, annotation_path, tracking_path
 from ..io.declarations import FILE_NAME, Declarations, read_declarations, write_declarations
 from ..io.formats import read_labels, read_pose
 from ..io.import_table import Row, read_import_table
-from ..io.imported_folder import replacing_import
+from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..io.tracking import write_annotation, write_tracking
 from ..video import Video
@@ -28,7 +28,7 @@ def run(table: Path, out: Path, model: Path | None = None) -> None:
     if out.resolve() == table.parent.resolve():
         raise InputError(out, f"holds the table, and your own {FILE_NAME} belongs there", "Give --out a new folder.")
     declarations = _declarations(table.parent, model)
-    with replacing_import(out) as folder:
+    with output_folder(out, "import", VIDEO_TABLES) as folder:
         recordings = _import_recordings(rows, declarations, folder)
         kinds = all_kinds(recordings, declared_kinds(declarations))
         for split, videos in video_tables(recordings, kinds).items():

@@ -13,13 +13,14 @@ from ..io.dataset import tracking_path
 from ..io.declarations import Declarations
 from ..io.tracking import read_tracking
 from ..io.tracks import MAX_FRAMES, Tracks
-from ..pose.names import require_skeleton, unknown_parts
+from ..pose.names import match_parts, require_skeleton, unknown_parts
 from ..pose.prepare import pixels_per_cm_from_body, prepare
 from ..pose.recording import NODES, TAIL_TIP, Recording
 from ..video import Video
 
 FPS_RANGE = (1, 2000)
 BODY_LENGTH_RANGE_CM = (0.5, 200)
+QUICK_LOOK_FRAMES = 100
 
 
 class UnknownPartError(InputError):
@@ -46,6 +47,7 @@ def clean_tracks(
     tracks = replace(tracks, parts=_part_names(tracks, video, declarations, path))
     tracks = _usable(tracks, video, declarations.min_likelihood or 0)
     declared = declarations.body_parts
+    tracks = replace(tracks, parts=_seen_parts(tracks, declared))
     px_per_cm = pixels_per_cm_from_body(tracks, declared) if video.px_per_cm is None else video.px_per_cm
     if px_per_cm <= 0:
         raise InputError(table, f"video {video.id} has pix_per_cm_approx {px_per_cm}", "Mend it, or leave it empty.")
@@ -94,6 +96,17 @@ def _part_names(tracks: Tracks, video: Video, declarations: Declarations, path: 
         remedy = f'In dataset.toml, write ignored_body_parts = ["{unknown[0]}"], or name it under [body_parts].'
         raise UnknownPartError(path, f"unknown body part {', '.join(unknown)}", remedy)
     return names
+
+
+def _seen_parts(tracks: Tracks, declared: dict[str, str]) -> list[str]:
+    """A part that is never seen loses its name, so that its node is derived, as if the file had no row for it."""
+
+    def is_seen(part: int) -> bool:
+        x = tracks.xy[:, :, part, 0]
+        return not (np.isnan(x[::QUICK_LOOK_FRAMES]).all() and np.isnan(x).all())
+
+    tail = match_parts(tracks.parts, declared)["tail_base"]  # nothing can stand in for it
+    return [name if part == tail or is_seen(part) else "" for part, name in enumerate(tracks.parts)]
 
 
 def _usable(tracks: Tracks, video: Video, min_likelihood: float) -> Tracks:

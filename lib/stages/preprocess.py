@@ -1,13 +1,12 @@
 """Stage 1: unify and clean each video's pose, and read its labels."""
 
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..catalogue import Bout, Catalogue, Entry, PoseFacts, clip_bouts
+from ..catalogue import Catalogue, Entry, PoseFacts
 from ..console import say
 from ..errors import InputError
 from ..io.declarations import Declarations
@@ -19,10 +18,12 @@ from ..workdir import WorkDir, code_digest, digest, file_state, prune
 
 POSE_CODE = (
     *(f"pose/{name}.py" for name in ("cleaning", "names", "plane", "prepare", "recording", "skeleton")),
-    *("io/tracking.py", "stages/loading.py"),
+    *("io/tracking.py", "io/tracks.py", "stages/loading.py"),
 )
-LABEL_CODE = ("catalogue.py", "video.py", "io/dataset.py", "io/tables.py", "stages/preprocess.py")
-OVERRUN_SHARE, OVERRUN_S = 0.05, 2.0  # labels that end later than this after the tracking are on another clock
+LABEL_CODE = (
+    *("catalogue.py", "video.py", "io/dataset.py", "io/declarations.py", "io/tables.py"),
+    *("stages/labelling.py", "stages/preprocess.py"),
+)
 EXAMPLES = 5
 
 
@@ -53,15 +54,15 @@ def open_recording(work: WorkDir, entry: Entry) -> Recording:
 
 def read_videos(work: WorkDir, unlabelled: bool) -> tuple[Catalogue, dict[str, list[int] | None]]:
     """Prepare whatever is not cached yet; training videos without labels only if asked. Also the inputs' states."""
-    from ..io.dataset import annotation_path, read_dataset, table_paths, tracking_path
+    from ..io.dataset import read_dataset, table_paths, tracking_path
+    from .labelling import label_path
 
     inputs = {str(path): file_state(path) for path in table_paths(work.data)}
     dataset = read_dataset(work.data)
     notes: list[list[str]] = []
     jobs = []
     for video in dataset.videos:
-        labels = annotation_path(work.data, video) if video.split == "train" and video.whitelist else None
-        if labels:
+        if labels := label_path(work.data, video):
             inputs[str(labels)] = file_state(labels)
             if not inputs[str(labels)]:
                 notes.append(["has a whitelist but no annotation file, so it gives no labels", f"video {video.id}", ""])
@@ -115,6 +116,7 @@ def _prepare(
     work: WorkDir, declarations: Declarations, job: tuple[Video, list, Path | None]
 ) -> tuple[Entry | InputError, list[tuple[str, str]]]:
     """One video's entry and remarks on it, or why it cannot be used."""
+    from .labelling import with_labels
     from .loading import UnknownPartError, load_recording
 
     video, tracking_state, labels = job
@@ -134,32 +136,10 @@ def _prepare(
         write_array(Path(f"{stem}.npy"), recording.pose)
         write_array(Path(f"{stem}.seen.npy"), recording.seen)
         write_json(Path(f"{stem}.json"), facts)
-    entry = Entry(video, facts, stem.name, digest(recipe, facts))
-    remarks = [("has no scale; its body length stands in", "")] * (video.px_per_cm is None)
-    if untracked := sorted({animal for pair in video.scored_actions() for animal in pair} - set(facts.animals)):
-        remarks.append(("whitelists an animal that is never tracked", f"mouse {untracked[0]}"))
     try:
-        return _with_labels(entry, labels, remarks) if labels else entry, remarks
+        return with_labels(Entry(video, facts, stem.name, digest(recipe, facts)), labels)
     except InputError as error:
         return error, []
-
-
-def _with_labels(entry: Entry, path: Path, remarks: list[tuple[str, str]]) -> Entry:
-    from ..io.tracking import read_annotation
-
-    written = [Bout(*row) for row in read_annotation(path).to_numpy(object).tolist()]
-    bouts = [bout for bout in written if bout.stop > bout.start]
-    if len(bouts) < len(written):
-        remarks.append(("has bouts with stop <= start, which are dropped", f"{len(written) - len(bouts)} bouts"))
-    last, frames = max((bout.stop for bout in bouts), default=0), entry.pose.frames
-    if last - frames > max(OVERRUN_SHARE * frames, OVERRUN_S * entry.video.fps):
-        detail = f"labels to frame {last}, tracking to {frames}"
-        remarks.append(("has labels on another clock, so it gives no labels", detail))
-        return entry
-    entry = replace(entry, bouts=clip_bouts(bouts, entry.scored_spans()))
-    if outside := len(entry.bouts or []) - len(entry.scored_bouts()):
-        remarks.append(("has bouts outside its whitelist, which are not learnt from", f"{outside} bouts"))
-    return entry if entry.scored_actions() else replace(entry, bouts=None)
 
 
 def _summarise(notes: list[list[str]], whole_list: Path) -> None:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..console import progress, say
 from ..errors import InputError
-from ..io.dataset import SPLITS
-from ..io.simulated import simulated_folder
+from ..io.dataset import SPLITS, VIDEO_TABLES
+from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..io.tracking import BOUT_COLUMNS, write_annotation, write_tracking
 from ..io.tracks import Tracks
@@ -42,7 +42,7 @@ def run(
 def write_labs(out: Path, labs: Sequence[Lab], seed: int = 0) -> None:
     """Write a data set with the videos of `labs`. Only the training videos get annotation files."""
     videos = [(lab, split, number) for lab in labs for split in SPLITS for number in lab.numbers(split)]
-    with simulated_folder(out) as folder:
+    with output_folder(out, "simulate", VIDEO_TABLES) as folder:
         for split in SPLITS:
             rows = [video_row(lab, number) for lab in labs for number in lab.numbers(split)]
             write_table(pd.DataFrame(rows), folder / f"{split}.csv")

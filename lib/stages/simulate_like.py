@@ -11,8 +11,8 @@ from joblib import Parallel, cpu_count, delayed
 
 from ..console import progress, say
 from ..errors import InputError
-from ..io.dataset import REQUIRED, SPLITS, annotation_path, read_dataset, table_paths, tracking_path
-from ..io.simulated import simulated_folder
+from ..io.dataset import REQUIRED, SPLITS, VIDEO_TABLES, annotation_path, read_dataset, table_paths, tracking_path
+from ..io.output_folder import output_folder
 from ..io.tables import numbers, read_table, write_table
 from ..io.tracking import read_annotation, write_tracking
 from ..io.tracks import MAX_FRAMES, Tracks
@@ -37,7 +37,7 @@ def read_rows(like: Path) -> list[Row]:
 def write_like(out: Path, like: Path, rows: list[Row], labs: list[str], seed: int) -> None:
     """Write the videos of `labs`. Each is the same whichever other labs are written."""
     takes = [take for take in plan_takes(rows) if any(row.video.lab in labs for row in take.rows)]
-    with simulated_folder(out) as folder:
+    with output_folder(out, "simulate", VIDEO_TABLES) as folder:
         _copy_tables(like, folder, labs)
         workers = Parallel(min(cpu_count(), MAX_THREADS), prefer="threads", return_as="generator_unordered")
         jobs = workers(delayed(_write_take)(folder, like, take, labs, seed) for take in takes)
