@@ -1,4 +1,4 @@
-"""Cross-validated accuracy on the rats: of the plain baseline, and by the number of labelled videos. Prints Markdown."""
+"""Cross-validated accuracy on the rats: the plain baseline, and ours by number of labelled videos."""
 
 import argparse
 from dataclasses import replace

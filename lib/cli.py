@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs only when it runs, so that help and reruns are quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -43,10 +44,10 @@ SETTINGS = (
     option("--set", "one setting; may be repeated", action="append", default=[], metavar="KEY=VALUE"),
 )
 TRAINING = (
-    option("--minutes", "train for this long in all, in place of a number of epochs", metavar="N"),
+    option("--minutes", "train on the labels for this long, over all folds, in place of epochs", metavar="N"),
     option("--folds", "train a network for each of K folds, and average them", metavar="K"),
     option("--seed", "the training seed", metavar="N"),
-    option("--init", "start from this saved model", lambda text: text and str(Path(text).resolve()), metavar="MODEL"),
+    option("--init", "start from this saved model", metavar="MODEL"),
 )
 NAME = option("--name", "a name for this run, for compare and blend")
 SUBMISSION = option("--out", "the submission (default: submission.csv)", Path, default=Path("submission.csv"))
@@ -283,6 +284,8 @@ def main(argv: list[str] | None = None) -> int:
         for flag, details in options:
             subparser.add_argument(flag, **details)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected console on Windows cannot spell every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     # torch's idle threads spin for milliseconds by default, which makes training 50 times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:

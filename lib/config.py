@@ -37,14 +37,14 @@ class Settings:
     fusion: str = _choice("network", "film", "concatenation", "gated", "attention")
     graph_width: int = _number("network", 16, 1)
     graph_layers: int = _number("network", 1, 1)
-    width: int = _number("network", 96, 1)
+    width: int = _number("network", 64, 1)
     blocks: int = _number("network", 4, 1)
     heads: int = _number("network", 2, 1)
     expansion: int = _number("network", 2, 1)
-    kernel: int = _number("network", 7, 1)
+    kernel: int = _number("network", 3, 1)
     context: int = _number("network", 32, 4)
     dropout: float = _number("network", 0.0, 0, 0.9)
-    window: int = _number("network", 128, 8, 4096)
+    window: int = _number("network", 64, 8, 4096)
 
     seed: int = _number("training", 0, 0, 2**31)
     folds: int = _number("training", 1, 1, 100)
@@ -53,12 +53,12 @@ class Settings:
     init: str = _free("training", "")
     epochs: float = _number("training", 20.0, 0.001)
     min_steps: int = _number("training", 300, 1)
-    max_steps: int = _number("training", 20_000, 1)
+    max_steps: int = _number("training", 10_000, 1)
     minutes: float = _number("training", 0.0, 0)
     patience: int = _number("training", 0, 0)
-    batch: int = _number("training", 16, 1)
+    batch: int = _number("training", 32, 1)
     micro_batch: int = _number("training", 256, 1)
-    learning_rate: float = _number("training", 2e-3, 0)
+    learning_rate: float = _number("training", 3e-3, 0)
     weight_decay: float = _number("training", 0.05, 0)
     averaging: float = _number("training", 0.2, 0, 1)
     loss: str = _choice("training", "focal", "bce", "cross_entropy", "ohem")
@@ -67,10 +67,7 @@ class Settings:
     action_boost: float = _number("training", 5.0, 1)
     lab_balance: float = _number("training", 0.5, 0, 1)
     scale_jitter: float = _number("training", 0.15, 0, 1)
-    speed_jitter: float = _number("training", 0.0, 0, 1)
     point_dropout: float = _number("training", 0.1, 0, 0.9)
-    feature_dropout: float = _number("training", 0.0, 0, 0.9)
-    identity_swaps: float = _number("training", 0.0, 0, 1)
     id_dropout: float = _number("training", 0.5, 0.01, 1)
     pretrain_epochs: float = _number("training", 0.0, 0)
     mirror_views: bool = _free("training", False)
@@ -101,6 +98,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "graph_layers": 2,
         "width": 256,
         "heads": 8,
+        "kernel": 15,
         "context": 256,
         "dropout": 0.1,
         "window": 256,
@@ -122,6 +120,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "expansion": 4,
         "kernel": 15,
         "context": 1024,
+        "window": 128,
         "dropout": 0.1,
         "epochs": 200.0,
         "min_steps": 1,

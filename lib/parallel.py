@@ -51,11 +51,15 @@ def _dask_client(address: str) -> Any:
 
 
 def _end_with_parent() -> None:
-    """End this worker when the command that started it is killed, so that it cannot write on without the lock."""
+    """End this worker when the command that started it is killed, so that it does not work on without the lock.
 
-    def watch(first_parent: int) -> None:
-        while os.getppid() == first_parent:
+    Windows does not tell; there the worker finishes its task, whose writes are atomic like all others.
+    """
+
+    def watch() -> None:
+        while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+    parent = os.getppid()
+    threading.Thread(target=watch, daemon=True).start()

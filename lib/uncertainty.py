@@ -6,6 +6,7 @@ import pandas as pd
 from .metric import COUNTS
 
 RESAMPLES = 2000
+MIN_VIDEOS_A_LAB = 3
 Key = tuple[str, str]  # lab and action
 
 
@@ -33,14 +34,19 @@ def resampled_f1(runs: list[pd.DataFrame], videos: dict[int, str]) -> tuple[list
     return keys, np.array(f1)
 
 
+def can_resample(videos: dict[int, str]) -> bool:
+    """With a video or two a lab, every draw is much the same, and an interval would claim false certainty."""
+    return len(videos) >= MIN_VIDEOS_A_LAB * len(set(videos.values()))
+
+
 def overall(keys: list[Key], f1: np.ndarray) -> np.ndarray:
     """The metric over the last axis: the mean over each lab's actions, then over labs."""
     labs = np.array([lab for lab, _ in keys])
     by_lab = [np.ma.masked_invalid(f1[..., labs == lab]).mean(axis=-1) for lab in np.unique(labs)]
-    return np.ma.stack(by_lab).mean(axis=0).filled(np.nan)
+    return np.ma.stack(by_lab).mean(axis=0).filled(0)
 
 
 def interval(samples: np.ndarray) -> tuple[float, float, float]:
     """The value on the videos as they are, and its 95% interval."""
-    low, high = np.percentile(np.nan_to_num(samples[1:]), [2.5, 97.5])
-    return float(np.nan_to_num(samples[0])), float(low), float(high)
+    low, high = np.percentile(samples[1:], [2.5, 97.5])
+    return float(samples[0]), float(low), float(high)

@@ -7,6 +7,7 @@ nothing is ever rewritten in place, and runs with different settings share whate
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from .config import Settings, make_settings
 from .errors import InputError
-from .io.files import PARTIAL, read_json, remove, write_json
+from .io.files import PARTIAL, atomic, read_json, remove, write_json
 
 DEFAULT_DATA = Path("data")
 MARKER = "egogat.json"
@@ -93,6 +94,8 @@ def open_work(
     with _locked(root):
         before = read_json(marker) if marker.exists() else {"data": None, "preset": "fast", "changes": {}}
         kept = before["changes"] if preset in (None, before["preset"]) else {}
+        if changes and changes.get("init"):
+            changes = {**changes, "init": _keep_start(root, Path(changes["init"]))}
         options: dict[str, Any] = {
             "data": str((data or Path(before["data"] or DEFAULT_DATA)).resolve()),
             "preset": preset or before["preset"],
@@ -103,10 +106,24 @@ def open_work(
             write_json(marker, options)
         try:
             yield work
-        except InputError as error:  # a refused command leaves the folder as it was, unless it only came too early
-            if options != before and before["data"] and error.source != root and is_leader():
+        except InputError as error:  # a refused command is forgotten, unless it only came too early for its settings
+            if options != before and error.source != root and is_leader():
                 write_json(marker, before)
             raise
+
+
+def _keep_start(root: Path, model: Path) -> str:
+    """Copy the model to fine-tune, named by its content: the original may change, as WORK/model itself soon will."""
+    files = [model / "model.json", model / "dataset.toml", *sorted(model.glob("*.safetensors"))]
+    if lacking := [path for path in files if not path.is_file()]:
+        raise InputError(lacking[0], "no such file", "Give --init a whole model folder.")
+    copy = root.resolve() / "start" / digest([hashlib.sha1(path.read_bytes()).hexdigest() for path in files])
+    if not copy.exists() and is_leader():
+        with atomic(copy) as temporary:
+            temporary.mkdir()
+            for path in files:
+                shutil.copyfile(path, temporary / path.name)
+    return str(copy)
 
 
 def _require_unused(root: Path) -> None:

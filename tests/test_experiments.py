@@ -31,9 +31,9 @@ def test_fine_tuning_starts_ahead_on_a_new_lab(trained, small):
 
 
 def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small, capsys):
-    egogat("run", *TINY, *steps(3), "--name", "short")
+    egogat("run", *TINY, *steps(3), "--folds", 2, "--name", "short")
     first = snapshot(next(Path("work").glob("runs/*/model")))
-    egogat("run", *steps(120), "--set=rate=10", "--name", "long")
+    egogat("run", *steps(60), "--set=rate=10", "--name", "long")
     assert snapshot(Path("work/runs")).items() >= first.items()
     capsys.readouterr()
     egogat("compare", "short", "long")
@@ -42,11 +42,12 @@ def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small,
     ).split()
     assert 0 < float(low) <= float(difference) <= float(high)
     egogat("blend", "short", "long", "--out", "both", "--name", "both")
-    assert [settings.rate for settings, _ in read_model(Path("both")).members] == [7.5, 10]
+    assert [settings.rate for settings, _ in read_model(Path("both")).members] == [7.5, 7.5, 10, 10]
     egogat("predict", "--model", "both")
     egogat("compare")
     assert "a blend" in capsys.readouterr().out
-    assert "other files" in refused(capsys, "blend", "short", "long", "--out", "data")
+    Path("data/dataset.toml").write_text("# mine")
+    assert "dataset.toml" in refused(capsys, "blend", "short", "long", "--out", "data")
     assert "no single run" in refused(capsys, "compare", "short", "typo")
 
 
@@ -79,3 +80,11 @@ def test_pretraining_uses_unlabelled_videos_and_is_cached(small):
     (weights, curve), member = read_tensors(*cached), read_tensors(Path("work/model/member_0.safetensors"))[0]
     assert curve[-1]["train"] < curve[0]["train"]
     assert np.corrcoef(weights["from_pair.weight"].flatten(), member["from_pair.weight"].flatten())[0, 1] > 0.8
+
+
+def test_fine_tuning_from_the_work_folders_own_model_keeps_the_users_files(small):
+    egogat("run", *TINY, *steps(5))
+    Path("work/model/notes.txt").write_text("mine")
+    egogat("run", "--init", "work/model")
+    egogat("run")
+    assert len(list(Path("work/trained").iterdir())) == 2 and Path("work/model/notes.txt").read_text() == "mine"

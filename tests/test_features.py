@@ -72,8 +72,7 @@ def test_mirror_and_swap_are_permutations(tracks):
 def test_scaling_multiplies_columns(tracks):
     recording = record(tracks)
     larger = rows_of(replace(recording, body_length_cm=recording.body_length_cm / 1.3))
-    kept = np.array(["turn" not in name for name in c.NAMES])
-    assert_same(larger[:, kept], (rows_of(recording) * 1.3**c.SIZE_POWER)[:, kept])
+    assert_same(larger, rows_of(recording) * 1.3**c.SIZE_POWER)
 
 
 def test_stretches_join_into_the_whole(tracks, monkeypatch):

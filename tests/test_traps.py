@@ -92,7 +92,7 @@ def test_related_videos_share_a_fold_and_what_is_unique_is_learnt_from():
     fold = assign_folds(entries, 4)
     assert all(fold[i] == fold[i + 1] for i in range(0, 16, 2)) and fold[16] == fold[3]
     assert np.bincount([fold[i] for i in range(16)]).tolist() == [4] * 4
-    assert fold[18] != 0 and fold[19] != 0 and fold == assign_folds(entries[::-1], 4)
+    assert fold[18] == fold[19] == -1 and fold == assign_folds(entries[::-1], 4)
     one_resident = [entry(i, subjects={"1": "m"}) for i in range(2)]
     assert sorted(assign_folds(one_resident, 4).values())[0] == 0 < max(assign_folds(one_resident, 4).values())
 
@@ -132,7 +132,7 @@ def test_rows_held_on_the_device_equal_those_read_from_files():
 def test_roles_swap_only_for_undirected_actions(undirected):
     rows = torch.zeros(200, 8, len(c.COLUMNS), dtype=torch.int16)
     rows[..., c.NAMES.index("agent.is_present")] = c.FIXED_POINT
-    windows = Windows(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None, torch.ones(200))
+    windows = Windows(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
     result = Augmenter(make_settings(), [False, undirected], CPU, torch.float32)(windows)
     swapped = result.features[:, 0, c.NAMES.index("target.is_present")] == 1
     assert swapped.any() == undirected

@@ -20,6 +20,7 @@ PARTIAL = ".partial"
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path for a file or a folder, which replaces `path` if the block ends well."""
+    path = path.absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.stem}.{os.getpid()}{PARTIAL}{path.suffix}")
     replaced = temporary.with_name(temporary.name + ".old")

@@ -18,48 +18,50 @@ ROLES = ("agent", "target")
 
 class Column(NamedTuple):
     name: str
-    order: int | None = None  # time derivative of a length: 0 a length, 1 a speed, ...; None for a pure number
+    sized: bool = False  # holds a length, a speed or the like, so it grows with the animal
     odd: bool = False  # changes sign in a mirror
 
 
-def _vector(name: str, order: int) -> list[Column]:
-    return [Column(f"{name}_x", order, odd=True), Column(f"{name}_y", order)]
+def _vector(name: str) -> list[Column]:
+    return [Column(f"{name}_x", sized=True, odd=True), Column(f"{name}_y", sized=True)]
 
 
 NODE = [
-    *_vector("from_agent", 0),  # origin at the agent's centroid, its body axis along +y
-    *_vector("from_target", 0),  # the same for the target, which makes swapping roles a permutation
-    *_vector("velocity", 1),  # differentiated in the arena, then turned to the animal's own axis
-    *_vector("acceleration", 2),
-    *_vector("jerk", 3),
-    Column("speed", 1),  # these two are means of per-frame sizes, so they keep motion that is faster than a step
-    Column("shake", 2),
+    *_vector("from_agent"),  # origin at the agent's centroid, its body axis along +y
+    *_vector("from_target"),  # the same for the target, which makes swapping roles a permutation
+    *_vector("velocity"),  # differentiated in the arena, then turned to the animal's own axis
+    *_vector("acceleration"),
+    *_vector("jerk"),
+    Column(
+        "speed", sized=True
+    ),  # these two are means of per-frame sizes, so they keep motion that is faster than a step
+    Column("shake", sized=True),
     Column("seen"),
     Column("unseen_for"),
     Column("virtual"),
     Column("present"),
 ]
 POSTURE = [
-    Column("length", 0),
-    Column("width", 0),
+    Column("length", sized=True),
+    Column("width", sized=True),
     Column("bend_sin", odd=True),
     Column("bend_cos"),
-    Column("length_change", 1),
+    Column("length_change", sized=True),
     Column("bend_change", odd=True),
-    Column("turn", 1, odd=True),
-    Column("turn_size", 1),
-    *_vector("travel", 1),
-    Column("nose_speed", 1),
-    Column("center_speed", 1),
-    Column("tail_speed", 1),
-    Column("center_shake", 2),
+    Column("turn", odd=True),
+    Column("turn_size"),
+    *_vector("travel"),
+    Column("nose_speed", sized=True),
+    Column("center_speed", sized=True),
+    Column("tail_speed", sized=True),
+    Column("center_shake", sized=True),
     Column("nose_seen"),
     Column("center_seen"),
     Column("tail_seen"),
     Column("center_unseen_for"),
-    Column("arena_wall", 0),
-    Column("arena_corner", 0),
-    Column("arena_nose_wall", 0),
+    Column("arena_wall", sized=True),
+    Column("arena_corner", sized=True),
+    Column("arena_nose_wall", sized=True),
     Column("is_present"),
 ]
 TOWARDS = [
@@ -67,19 +69,19 @@ TOWARDS = [
     Column("bearing_cos"),
     Column("gaze_cos"),
     Column("heading_sin", odd=True),
-    Column("approach", 1),
-    Column("nose_gap", 0),
-    *(Column(name, 0) for name in ("nose_to_neck", "nose_to_center", "nose_to_tail")),
-    *(Column(name, 0) for name in ("neck_to_center", "neck_to_tail", "center_to_tail")),
+    Column("approach", sized=True),
+    Column("nose_gap", sized=True),
+    *(Column(name, sized=True) for name in ("nose_to_neck", "nose_to_center", "nose_to_tail")),
+    *(Column(name, sized=True) for name in ("neck_to_center", "neck_to_tail", "center_to_tail")),
 ]
 ANIMAL = POSTURE + TOWARDS
 PAIR = [
-    *(Column(f"{node}_distance", 0) for node in ("nose", "neck", "center", "tail")),
-    Column("gap", 0),
+    *(Column(f"{node}_distance", sized=True) for node in ("nose", "neck", "center", "tail")),
+    Column("gap", sized=True),
     Column("heading_cos"),
-    Column("closing_speed", 1),
-    Column("relative_speed", 1),
-    Column("joint_speed", 1),
+    Column("closing_speed", sized=True),
+    Column("relative_speed", sized=True),
+    Column("joint_speed", sized=True),
 ]
 ROLLED = {"length", "turn_size", "nose_speed", "center_speed", "nose_seen", "center_seen", "tail_seen", "bearing_cos"}
 ROLLED |= {"nose_gap", "center_distance", "gap", "heading_cos", "relative_speed"}
@@ -115,5 +117,4 @@ def _exchange(first: str, second: str) -> np.ndarray:
 MIRROR = _exchange("left", "right")
 MIRROR_SIGN = np.array([-1 if column.odd else 1 for column in COLUMNS], np.float32)
 SWAP = _exchange("agent", "target")
-SIZE_POWER = np.array([0 if column.order is None else 0.5 for column in COLUMNS], np.float32)
-SPEED_POWER = np.array([0.5 * (column.order or 0) for column in COLUMNS], np.float32)
+SIZE_POWER = np.array([0.5 * column.sized for column in COLUMNS], np.float32)

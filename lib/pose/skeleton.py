@@ -56,9 +56,9 @@ def node_recipes(parts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 def body_length(points: np.ndarray, parts: Sequence[str]) -> float:
     """Median length, nose to tail base, in the unit of `points` (complex [frames, animals, parts]); NaN if unknown."""
-    sample = points[:: max(len(points) // 2000, 1)]
+    tails = points[..., parts.index("tail_base")]
     for front in sorted((part for part in parts if STATION.get(part, 0) > 0), key=lambda part: -STATION[part]):
-        lengths = np.abs(sample[..., parts.index(front)] - sample[..., parts.index("tail_base")])
+        lengths = np.abs(points[..., parts.index(front)] - tails)
         if (lengths > 0).any():
             return float(np.median(lengths[lengths > 0])) / STATION[front]
     return float("nan")

@@ -13,7 +13,7 @@ from ..console import print_table, say
 from ..errors import InputError
 from ..io.files import atomic, read_json
 from ..io.tables import write_table
-from ..uncertainty import interval, overall, resampled_f1
+from ..uncertainty import can_resample, interval, overall, resampled_f1
 from ..workdir import WorkDir
 from . import features, preprocess, train, tune
 
@@ -53,7 +53,10 @@ def _scores(work: WorkDir, catalogue: Catalogue, seeds: int) -> np.ndarray:
     if (record := read_json(finished.record))["score"] is None:
         raise InputError(work.data, "has too few labelled videos to hold any out", "Label at least two.")
     videos = {e.video.id: e.video.lab for e in catalogue.labelled if e.video.id in record["held_out"]}
-    return overall(*resampled_f1(counts, videos))
+    scores = overall(*resampled_f1(counts, videos))
+    if not can_resample(videos):
+        scores[:, 1:] = np.nan
+    return scores
 
 
 def _over_seeds(scores: np.ndarray) -> np.ndarray:

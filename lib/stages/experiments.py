@@ -1,6 +1,5 @@
 """`compare` and `blend`, on the finished runs of one work folder."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from ..config import Settings
 from ..console import print_table, say
 from ..errors import InputError
-from ..io.files import atomic, read_json
-from ..uncertainty import interval, overall, resampled_f1
+from ..io.files import read_json
+from ..uncertainty import can_resample, interval, overall, resampled_f1
 from ..workdir import WorkDir
 from . import preprocess, tune
 from .train import data_key
@@ -46,10 +45,10 @@ def compare(root: Path, names: list[str]) -> None:
         raise InputError(root, "the two runs hold out no video in common", "Run both with the same --folds.")
     keys, f1 = resampled_f1(counts, videos)
     columns = [*np.moveaxis(f1, -1, 0), overall(keys, f1)]
-    rows = []
+    rows, too_few = [], not can_resample(videos)
     for key, (a, b) in zip([*keys, ("all", "(score)")], np.nan_to_num(columns)):
         change, low, high = interval(b - a)
-        rows.append([*key, a[0], b[0], f"{change:+.3f}", f"{low:+.3f} to {high:+.3f}"])
+        rows.append([*key, a[0], b[0], f"{change:+.3f}", "NA" if too_few else f"{low:+.3f} to {high:+.3f}"])
     print_table(["lab", "action", *names, "difference", "95% interval"], rows)
     say(f"{len(videos)} held-out videos. The interval covers the choice of videos, not of training seeds.")
 
@@ -80,12 +79,7 @@ def blend(work: WorkDir, names: list[str], out: Path, name: str | None) -> None:
         raise InputError(work.root, "a run was trained on other data, or pose cleaned otherwise", "Run it again.")
     if not set.intersection(*(set(record["held_out"]) for record in records)):
         raise InputError(work.root, "the runs hold out no video in common", "Run them with the same --folds.")
-    if out.exists() and any(
-        path.suffix != ".safetensors" and path.name not in ("model.json", "dataset.toml") for path in out.iterdir()
-    ):
-        raise InputError(out, "holds other files than a model's", "Give --out a new folder.")
     result = tune.finish(work, catalogue, trainings, name)
-    with atomic(out) as temporary:
-        shutil.copytree(result.model, temporary)
+    result.publish(out)
     score = read_json(result.record)["score"] or 0
     say(f"blend: held-out score {score:.3f}; run {name or result.folder.name}, model in {out}")

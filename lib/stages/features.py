@@ -14,7 +14,7 @@ from ..workdir import WorkDir, code_digest, digest, prune
 from . import preprocess
 
 FEATURE_CODE = ("pose/columns.py", "pose/motion.py", "pose/features.py")
-TARGET_CODE = ("catalogue.py", "training/targets.py")
+TARGET_CODE = ("catalogue.py", "video.py", "training/targets.py")
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ..io.model_folder import read_model
 from ..io.tensors import read_tensors
 from ..parallel import parallel_map, worker_count
 from ..training import hardware
-from ..training.splits import HOLD_OUT, assign_folds, tied_labs
+from ..training.splits import HOLD_OUT, NEVER_HELD_OUT, assign_folds, tied_labs
 from ..vocabulary import Vocabulary
 from ..workdir import WorkDir, digest
 from . import preprocess
@@ -76,15 +76,15 @@ def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Sta
     start = read_model(Path(settings.init))
     first = start.members[0][0]
     if first.of("features") != settings.of("features"):
-        warn(f"{settings.init} was trained at rate {first.rate:g}, {first.view}; it adapts faster with those settings")
+        warn(f"--init was trained at rate {first.rate:g}, {first.view}; it adapts faster with those settings")
     if known := sum(entry.pose.track in start.data.tracks for entry in catalogue.labelled):
-        warn(f"{settings.init} has learnt from {known} of these videos, so held-out scores will be too high")
+        warn(f"the model to start from knows {known} of these videos, so held-out scores will be too high")
     alike = [weights for own, weights in start.members if own.of("network") == first.of("network")]
     return replace(settings, **first.of("network")), Start(alike, start.vocabulary)
 
 
 def _jobs(streams: list[Stream], fold_of: dict[int, int], settings: Settings, folder: Path) -> list[Job]:
-    used = sorted(set(fold_of.values()))
+    used = sorted(set(fold_of.values()) - {NEVER_HELD_OUT})
     folds = used if settings.folds > 1 and len(used) > 1 else [0]
     jobs = []
     for number, fold in enumerate(folds * settings.repeats):

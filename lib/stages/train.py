@@ -1,6 +1,6 @@
 """Stage 3: train the networks, and store their probabilities for the videos that each held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..catalogue import Catalogue, Entry
@@ -9,13 +9,14 @@ from ..errors import InputError
 from ..io.files import read_json
 from ..video import Pair
 from ..vocabulary import Vocabulary
-from ..workdir import WorkDir, code_digest, digest, file_state
+from ..workdir import WorkDir, code_digest, digest
 from . import features, preprocess
 from .features import Stream
 
 TRAINING_CODE = (
     "model.py",
     "assembly.py",
+    "vocabulary.py",
     "inference.py",
     "ablation/networks.py",
     "training/*.py",
@@ -64,12 +65,7 @@ def current(work: WorkDir, catalogue: Catalogue) -> Training:
 
 def data_key(catalogue: Catalogue) -> str:
     """Changes with the labelled videos, and with anything that decides their folds."""
-    return digest(
-        [
-            (e.video.id, e.video.lab, e.video.subjects, e.pose.track, e.bouts, e.video.whitelist)
-            for e in catalogue.labelled
-        ]
-    )
+    return digest([(replace(e.video, columns={}), e.pose.track, e.bouts) for e in catalogue.labelled])
 
 
 def _locate(work: WorkDir, catalogue: Catalogue, streams: list[Stream]) -> Training:
@@ -77,9 +73,8 @@ def _locate(work: WorkDir, catalogue: Catalogue, streams: list[Stream]) -> Train
     if not vocabulary.actions:
         remedy = "Add labels, or find behaviours without any: python -m lib discover."
         raise InputError(work.data / "train.csv", "no usable video has a labelled bout in its whitelist", remedy)
-    start = [file_state(path) for path in sorted(Path(settings.init).glob("*.safetensors"))] if settings.init else []
     files = [path.name for stream in streams for path in stream.files()]
     key = digest(
-        files, data_key(catalogue), vocabulary, settings.of("network", "training"), start, code_digest(*TRAINING_CODE)
+        files, data_key(catalogue), vocabulary, settings.of("network", "training"), code_digest(*TRAINING_CODE)
     )
     return Training(work.root / "trained" / key)

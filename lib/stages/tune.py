@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..catalogue import Catalogue
 from ..console import say
-from ..io.files import atomic, read_json, write_json
+from ..io.files import read_json, write_json
+from ..io.output_folder import output_folder
 from ..workdir import WorkDir, code_digest, digest, file_state
 from . import preprocess, train
 from .train import Training
@@ -33,6 +34,11 @@ class Run:
     def trainings(self) -> list[Training]:
         return [Training(self.folder.parents[1] / "trained" / key) for key in read_json(self.record)["trainings"]]
 
+    def publish(self, folder: Path) -> None:
+        """Copy the model there, leaving alone whatever else the folder holds."""
+        with output_folder(folder, "tune") as temporary:
+            shutil.copytree(self.model, temporary, dirs_exist_ok=True)
+
     def is_finished(self) -> bool:
         return self.record.exists() and (self.model / "model.json").exists()
 
@@ -41,8 +47,7 @@ def run(work: WorkDir, name: str | None = None, quiet: bool = False) -> Run:
     catalogue = preprocess.current(work)
     finished = finish(work, catalogue, [train.current(work, catalogue)], name, quiet)
     if not _is_published(work, finished):
-        with atomic(work.root / "model") as temporary:
-            shutil.copytree(finished.model, temporary)
+        finished.publish(work.root / "model")
     score = read_json(finished.record)["score"]
     result = "no video could be held out, so no score" if score is None else f"held-out score {score:.3f}"
     say(f"4. thresholds: {result}; run {name or finished.folder.name}, model in {work.root / 'model'}")

@@ -26,9 +26,8 @@ class Views:
 class Augmenter:
     def __init__(self, settings: Settings, undirected: list[bool], device: torch.device, dtype: torch.dtype) -> None:
         self.settings, self.device, self.dtype, self.views = settings, device, dtype, Views(device)
-        self.undirected, self.size_power, self.speed_power = (
-            torch.tensor(values, device=device) for values in (undirected, c.SIZE_POWER, c.SPEED_POWER)
-        )
+        self.undirected = torch.tensor(undirected, device=device)
+        self.size_power = torch.tensor(c.SIZE_POWER, device=device)
 
     def _chance(self, share: float, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device) < share
@@ -43,18 +42,8 @@ class Augmenter:
         ids = ids * ~(unknown_lab | torch.cat([unknown_lab, self._chance(s.id_dropout, count, 2)], dim=1))
 
         size = ((2 * torch.rand(count, 1, device=self.device) - 1) * s.scale_jitter).exp()
-        gain = size**self.size_power * windows.speed[:, None] ** self.speed_power
+        gain = size**self.size_power
         dropped = self._chance(s.point_dropout, count, c.GRAPH_NODES, 1).expand(-1, -1, len(c.NODE))
         gain[:, : c.NODE_COLUMNS] *= ~dropped.flatten(1)
-        stored = windows.features
-        if s.identity_swaps:
-            t = torch.arange(stored.shape[1], device=self.device)
-            a = torch.randint(0, stored.shape[1], (count, 1), device=self.device)
-            inside = (
-                (t >= a)
-                & (t < a + torch.randint(1, 64, (count, 1), device=self.device))
-                & self._chance(s.identity_swaps, count, 1)
-            )
-            stored = torch.where(inside[..., None], stored[..., self.views.order[2]], stored)
-        features = self.views(stored, self._chance(0.5, count) + 2 * swapped, self.dtype, gain)
+        features = self.views(windows.features, self._chance(0.5, count) + 2 * swapped, self.dtype, gain)
         return windows._replace(features=features, targets=targets, ids=ids)

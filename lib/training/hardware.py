@@ -1,8 +1,10 @@
 """The device, its precision, and the other processes of a torchrun."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import torch
 import torch.distributed as dist
@@ -30,6 +32,17 @@ def compute_type(device: torch.device, settings: Settings) -> torch.dtype:
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, dtype if dtype != torch.float32 else None, enabled=dtype != torch.float32)
+
+
+def free_gpu_bytes(device: torch.device) -> int:
+    gc.collect()  # the rows of the last fold
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
+
+
+def can_compile(device: torch.device) -> bool:
+    """Compiling pays only on a GPU, and needs Triton, which Windows and the oldest cards lack."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7 and bool(find_spec("triton"))
 
 
 def rank() -> int:
@@ -63,6 +76,10 @@ def process_group(device: torch.device) -> Iterator[None]:
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            str(device), "ran out of memory", "Take fewer windows at once: --set micro_batch=N."
+        ) from error
     finally:
         if dist.is_initialized():
             dist.destroy_process_group()

@@ -130,9 +130,9 @@ def _optimiser(weights: list[nn.Parameter], plan: Plan) -> torch.optim.Optimizer
 
 
 def _runner(model: nn.Module, plan: Plan, device: torch.device) -> nn.Module:
-    """The model as training calls it. Compiling pays only on a GPU that Triton supports."""
+    """The model as training calls it."""
     runner = nn.parallel.DistributedDataParallel(model) if hardware.world_size() > 1 else model
-    if plan.compile and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7:
+    if plan.compile and hardware.can_compile(device):
         return torch.compile(runner)  # type: ignore[return-value]
     return runner
 

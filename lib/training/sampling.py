@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..config import Settings
+from .hardware import free_gpu_bytes
 from .targets import FULL, UNSCORED
 
 RESIDENT_SHARE = 0.6  # of a GPU's free memory, which the cached rows may take
@@ -22,7 +23,6 @@ class Windows(NamedTuple):
     targets: Tensor  # int8 [B, T, actions]
     ids: Tensor  # [B, 3]: lab, agent, target
     valid: Tensor | None  # [B, T], or None where nothing is padded
-    speed: Tensor  # [B]: steps of the recording a step of the window
 
 
 class Rows:
@@ -63,13 +63,13 @@ class Sampler:
         lab_windows = np.bincount(labs, weight > 0)
         weight *= (lab_windows ** (1 - settings.lab_balance) / np.bincount(labs, weight).clip(1e-9))[labs]
         self.scored_steps = int(lab_windows.sum()) * self.hop
-        self.shortest = int(lengths.min())
+        self.pads = lengths.min() < self.window
         starts = np.concatenate([np.arange(len(w)) * self.hop for w in weights])
         self.streams, self.starts, self.lengths, self.ids, self.cumulative = (
             torch.tensor(array, device=device) for array in (streams, starts, lengths, ids, np.cumsum(weight))
         )
         size = lengths.sum() * features[0].shape[1] * features[0].itemsize
-        resident = device.type == "cuda" and size < RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+        resident = device.type == "cuda" and size < RESIDENT_SHARE * free_gpu_bytes(device)
         self.features = Rows(features, device, resident)
         self.targets = Rows(targets, device, resident) if targets else None
         self.frequency = torch.tensor(_frequency(targets) if targets else [0], dtype=torch.float32, device=device)
@@ -83,20 +83,19 @@ class Sampler:
         has_action = np.convolve(best > 0, np.ones(3))[1:-1] > 0
         return np.where(has_action, settings.action_boost, 1.0) * (best >= 0)
 
-    def draw(self, count: int, speed_jitter: float = 0.0) -> Windows:
-        chance, shift, stretch = torch.rand(3, count, dtype=torch.float64, device=self.device)
+    def draw(self, count: int) -> Windows:
+        chance, shift = torch.rand(2, count, dtype=torch.float64, device=self.device)
         picks = torch.searchsorted(self.cumulative, chance * self.cumulative[-1], right=True)
         picks = picks.clamp(max=len(self.starts) - 1)
-        streams, speed = self.streams[picks], ((2 * stretch - 1) * speed_jitter).exp()
-        lengths, reach = self.lengths[streams], (speed * (self.window - 1)).long() + 1
-        starts = (self.starts[picks] + (shift * self.hop).long() - reach // 2).minimum(lengths - reach).clamp(min=0)
-        steps = starts[:, None] + (speed[:, None] * torch.arange(self.window, device=self.device)).long()
+        streams, middles = self.streams[picks], self.starts[picks] + (shift * self.hop).long()
+        lengths = self.lengths[streams]
+        starts = (middles - self.window // 2).minimum(lengths - self.window).clamp(min=0)
+        steps = starts[:, None] + torch.arange(self.window, device=self.device)
         valid, steps = steps < lengths[:, None], steps.minimum(lengths[:, None] - 1)
         features = self.features.gather(streams, steps)
         targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
-        padded = self.shortest < self.window * np.exp(speed_jitter)
         targets = targets.masked_fill(~valid[..., None], UNSCORED)
-        return Windows(features, targets, self.ids[streams], valid if padded else None, speed.float())
+        return Windows(features, targets, self.ids[streams], valid if self.pads else None)
 
 
 def _frequency(targets: Arrays) -> np.ndarray:

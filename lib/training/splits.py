@@ -8,6 +8,7 @@ import numpy as np
 from ..catalogue import Entry
 
 HOLD_OUT = 4  # a single network is trained beside one held-out part in this many
+NEVER_HELD_OUT = -1
 
 
 def related_groups(entries: list[Entry]) -> list[list[Entry]]:
@@ -30,7 +31,7 @@ def tied_labs(entries: list[Entry]) -> list[str]:
 def assign_folds(entries: list[Entry], folds: int) -> dict[int, int]:
     """Each video's fold, spreading every lab's frames and every action's bouts as evenly as the groups allow.
 
-    Fold 0 is the one that a single network holds out, so it is served last: what occurs only once is learnt from.
+    A single network holds out fold 0. A group that alone shows a lab or an action is `NEVER_HELD_OUT`.
     """
     groups = related_groups(sorted(entries, key=lambda entry: entry.video.id))
     holdings = [_holdings(group) for group in groups]
@@ -40,17 +41,14 @@ def assign_folds(entries: list[Entry], folds: int) -> dict[int, int]:
     filled = np.zeros((folds, len(kinds)))
     fold_of: dict[int, int] = {}
     for i in np.argsort(-(shares**2).sum(axis=1), kind="stable"):
-        crowding = filled @ shares[i] + 1e-9 * filled.sum(axis=1)
-        if (shares[i] == 1).any():
-            crowding[0] = np.inf
-        fold = int(np.argmin(np.roll(crowding, -1)) + 1) % folds
-        filled[fold] += shares[i]
+        fold = NEVER_HELD_OUT
+        if shares[i].max() < 1:
+            fold = int(np.argmin(filled @ shares[i] + 1e-9 * filled.sum(axis=1)))
+            filled[fold] += shares[i]
         fold_of |= {entry.video.id: fold for entry in groups[i]}
-    used = sorted(set(fold_of.values()))
-    if len(used) > 1 and 0 not in used:  # few groups: the last one served is held out
-        last = min(used, key=lambda fold: (filled[fold].max() == 1, -fold))
-        fold_of = {video: 0 if fold == last else fold for video, fold in fold_of.items()}
-    return fold_of
+    # The groups with the rarest actions were dealt first, so the last fold is the one that training can best spare.
+    last = max(fold_of.values())
+    return {video: fold if fold == NEVER_HELD_OUT else (fold + 1) % (last + 1) for video, fold in fold_of.items()}
 
 
 def _holdings(group: list[Entry]) -> Counter[tuple[str, str]]:

@@ -69,7 +69,7 @@ def make_losses(
     augment, weights = Augmenter(settings, undirected, training.device, dtype), class_weights(training.frequency)
 
     def batch_loss(model: nn.Module) -> Tensor:
-        windows = augment(training.draw(count, settings.speed_jitter))
+        windows = augment(training.draw(count))
         return masked_loss(model(windows.features, windows.ids, windows.valid), windows.targets, weights, settings)
 
     def held_out_loss(model: nn.Module) -> float:
