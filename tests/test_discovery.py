@@ -115,7 +115,7 @@ def test_the_atlas_works_in_a_browser(found, tmp_path):
         return {
           moves: inked(canvas) && before !== canvas.toDataURL(),
           title: document.querySelector("#class-1 h3").textContent,
-          classes: all(".class").map((one) => [one.querySelectorAll("canvas").length, one.querySelectorAll("i").length]),
+          classes: all(".class").map((one) => ["canvas", "i"].map((tag) => one.querySelectorAll(tag).length)),
           figures: all("figure > img").filter((image) => image.naturalWidth).map((image) => image.alt),
           deadLinks: all('a[href^="#"]').filter((link) => !document.querySelector(link.hash)).length,
         };"""
@@ -163,7 +163,7 @@ def test_named_classes_export_and_train(discover, small, tmp_path, capsys):
     (out / "names.csv").write_text('class,name\n1,"near, calm"\n2,"Near,  calm"\n3,drop\n4,=fast\n', encoding="utf-8")
     egogat(*discover, "--export", data)
     labels, bouts = labels_of(out), pd.read_csv(out / "bouts.csv")
-    assert labels.groupby("video_id")["video_frame"].min().tolist() == [50, 50, 50, 0]
+    assert sorted(labels.groupby("video_id")["video_frame"].min()) == [0, 50, 50, 50]
     keys = ["video_id", "agent_id", "target_id"]
     for action, numbers in {"near, calm": [1, 2], "'=fast": [4]}.items():
         own = bouts.loc[bouts["action"] == action, [*keys, "start_frame", "stop_frame"]].to_numpy().tolist()

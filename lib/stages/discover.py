@@ -55,14 +55,7 @@ def run(
             saved = fit_on(windows, catalogue, key, work.data)
         _install(out, saved, earlier, source)
         _warn_of_skeletons(saved, catalogue.entries)
-        _describe(
-            work,
-            out,
-            catalogue,
-            saved,
-            windows,
-            digest(saved.key, saved.model.identity, recordings, code_digest(*CODE)),
-        )
+        _describe(work, out, catalogue, saved, windows, recordings)
 
     summary, names = read_json(out / SUMMARY), read_names(out, len(saved.model.mirror))
     write_atlas(out / ATLAS, summary, read_json(out / PORTRAITS), names)
@@ -157,9 +150,10 @@ def _warn_of_skeletons(saved: SavedDiscovery, entries: list[Entry]) -> None:
 
 
 def _describe(
-    work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, windows: Windows | None, key: str
+    work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, windows: Windows | None, recordings: str
 ) -> None:
     """Write the labels, the summary and what the atlas shows, unless they are up to date."""
+    key = digest(saved.key, saved.model.identity, recordings, code_digest(*CODE))
 
     def state() -> list[Any]:
         return [key, *(file_state(out / name) for name in (discovery_labels.FILE_NAME, USAGE, SUMMARY))]
