@@ -151,12 +151,12 @@ def make_settings(preset: str = "fast", changes: Mapping[str, Any] | None = None
     return settings
 
 
-def checked(key: str, value: Any) -> Any:
+def checked(key: str, value: Any, among: Any = Settings) -> Any:
     """One setting's value, in its type and within its limits."""
-    known = {f.name: f for f in fields(Settings)}
+    known = {f.name: f for f in fields(among) if f.metadata}
     if key not in known:
         close = difflib.get_close_matches(key, known, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
+        remedy = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
         raise InputError(f"setting {key}", "there is no such setting", remedy)
     kind: Any = known[key].type
     choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")

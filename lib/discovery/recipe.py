@@ -1,9 +1,10 @@
 """Discovery's settings. docs/discovery.md says what each one does."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
+from ..config import checked
 from ..errors import InputError
 
 FPS = 30
@@ -69,19 +70,4 @@ def make_recipe(name: str = "context", changes: Mapping[str, Any] | None = None)
     """A named recipe with changes, which may be numbers or the text of `--set`."""
     if name not in RECIPES:
         raise InputError("--recipe", f"there is no recipe {name!r}", f"Use one of: {', '.join(RECIPES)}.")
-    return Recipe(**RECIPES[name] | {key: _checked(key, value) for key, value in (changes or {}).items()})
-
-
-def _checked(key: str, value: Any) -> Any:
-    known = {f.name: f for f in fields(Recipe) if f.metadata}
-    if key not in known:
-        raise InputError(f"setting {key}", "discovery has no such setting", f"Use: {', '.join(known)}.")
-    kind: Any = known[key].type
-    low, high = known[key].metadata["range"]
-    try:
-        if low <= kind(str(value)) <= high:
-            return kind(str(value))
-    except ValueError:
-        pass
-    remedy = f"Give a {'whole ' * (kind is int)}number from {low} to {high}."
-    raise InputError(f"setting {key}", f"cannot be {value!r}", remedy)
+    return Recipe(**RECIPES[name] | {key: checked(key, value, Recipe) for key, value in (changes or {}).items()})

@@ -1,6 +1,7 @@
 """Map any lab's body parts onto our nodes, deriving virtual keypoints for those that it does not track."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,7 @@ def _derive(
             if known(axis):  # otherwise the last one stands, so that a lost tail does not take the ears with it
                 axes[animal] = axis
             for node in range(shape[2]):
-                point = offsets[node] * axes[animal] if offsets[node] != 0 else np.complex64(0)
+                point: Any = offsets[node] * axes[animal] if offsets[node] != 0 else np.complex64(0)
                 all_seen = counts[node] > 0
                 for k in range(counts[node]):
                     point += shares[node, k] * points[frame, animal, sources[node, k]]
