@@ -46,7 +46,7 @@ def baseline(work: WorkDir) -> None:
 
 def by_labels(work: WorkDir) -> None:
     for videos in (0, 8, 4, 16):
-        for epochs in (0, work.settings.epochs):
+        for epochs in (0.0, work.settings.epochs):
             variant = replace(work, settings=replace(work.settings, labelled_videos=videos, pretrain_epochs=epochs))
             for stage in (preprocess, features, train):
                 stage.run(variant)
