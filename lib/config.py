@@ -91,15 +91,7 @@ class Settings:
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
-    "best": {
-        "width": 96,
-        "kernel": 7,
-        "epochs": 40.0,
-        "max_steps": 2500,
-        "folds": 4,
-        "repeats": 3,
-        "mirror_views": True,
-    },
+    "best": {"max_steps": 2500, "folds": 4, "repeats": 4, "mirror_views": True},
     "competition": {
         "rate": 15.0,
         "graph_width": 64,
