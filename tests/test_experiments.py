@@ -46,8 +46,9 @@ def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small,
     egogat("predict", "--model", "both")
     egogat("compare")
     assert "a blend" in capsys.readouterr().out
-    Path("data/dataset.toml").write_text("# mine")
-    assert "dataset.toml" in refused(capsys, "blend", "short", "long", "--out", "data")
+    Path("dataset.toml").write_text("# mine")
+    assert "dataset.toml" in refused(capsys, "blend", "short", "long", "--out", ".")
+    assert Path("dataset.toml").read_text() == "# mine"
     assert "no single run" in refused(capsys, "compare", "short", "typo")
 
 
