@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lib.io.dataset import SPLITS, annotation_path, read_dataset, tracking_path
+from lib.io.submission import write_submission
 from lib.io.tracking import read_annotation, read_tracking
 from lib.video import Video
 
@@ -47,8 +48,6 @@ def as_lab_files(source: Path, out: Path) -> Path:
 
 def labels_as_submission(source: Path, path: Path) -> Path:
     """A submission that `score` can judge, as large as a real one."""
-    from lib.io.submission import write_submission
-
     videos = read_dataset(source, ("train",)).videos
     write_submission(path, pd.concat(read_annotation(annotation_path(source, v)).assign(video_id=v.id) for v in videos))
     return path

@@ -14,8 +14,9 @@ class Views:
 
     def __init__(self, device: torch.device) -> None:
         mirror, swap, sign = (torch.tensor(array, device=device) for array in (c.MIRROR, c.SWAP, c.MIRROR_SIGN))
-        self.order = torch.stack([mirror[mirror], mirror, swap, swap[mirror]])
-        self.factor = torch.stack([sign * sign, sign, sign * sign, sign]) / c.FIXED_POINT
+        same, ones = torch.arange(len(sign), device=device), torch.ones_like(sign)
+        self.order = torch.stack([same, mirror, swap, swap[mirror]])
+        self.factor = torch.stack([ones, sign, ones, sign]) / c.FIXED_POINT
 
     def __call__(self, stored: Tensor, view: Tensor, dtype: torch.dtype, gain: Tensor | float = 1.0) -> Tensor:
         """int16 [B, T, columns] and each window's view (mirrored + 2 x swapped) -> features in natural units."""
