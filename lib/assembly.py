@@ -3,7 +3,7 @@
 from .ablation import networks as other
 from .config import Settings
 from .model import GAT, Context, FiLM, Network, Squeezeformer
-from .pose.columns import COLUMNS, GRAPH_NODES, NODE
+from .pose.columns import GRAPH_NODES, NODE, column_count
 from .vocabulary import Vocabulary
 
 
@@ -22,7 +22,7 @@ def build_network(s: Settings, vocabulary: Vocabulary) -> Network:
         Context(len(vocabulary.labs), len(vocabulary.subjects), s.context),
         fusion,
         graph=graph,
-        features=len(COLUMNS),
+        features=column_count(s.sightings),
         graph_width=s.graph_width,
         width=s.width,
         outputs=len(vocabulary.actions),

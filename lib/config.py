@@ -30,6 +30,7 @@ class Settings:
 
     rate: float = _number("features", 7.5, 1, 120)
     view: str = _choice("features", "egocentric", "arena")
+    sightings: bool = _free("features", False)
 
     inputs: str = _choice("network", "all", "coordinates")
     spatial: str = _choice("network", "gat", "mlp", "stgcn", "stgcn_free")
@@ -71,6 +72,7 @@ class Settings:
     id_dropout: float = _number("training", 0.5, 0.01, 1)
     pretrain_epochs: float = _number("training", 0.0, 0)
     mirror_views: bool = _free("training", False)
+    prediction_window: int = _number("training", 0, 0, 4096)
     precision: str = _choice("training", "auto", "float32")
 
     smoothing: str = _choice("decoding", "median", "ema", "none")
@@ -91,7 +93,15 @@ class Settings:
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
-    "best": {"max_steps": 2500, "folds": 4, "repeats": 4, "mirror_views": True},
+    "best": {
+        "sightings": True,
+        "epochs": 16.0,
+        "max_steps": 2000,
+        "folds": 4,
+        "repeats": 6,
+        "mirror_views": True,
+        "prediction_window": 128,
+    },
     "competition": {
         "rate": 15.0,
         "graph_width": 64,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import inf
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -39,7 +40,11 @@ def progress_bar(description: str, total: float) -> Iterator[Callable[..., None]
     """Yield `update(completed, note="")`. A terminal gets a bar with the time left; a log gets a line now and then."""
     note_column = TextColumn("{task.fields[note]}", markup=False)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, note_column, console=_err, transient=True, disable=not _err.is_terminal) as bar:
+    hidden = not _err.is_terminal
+    # The pace is taken over the whole job: with rich's 30 s, items that take longer would get no estimate.
+    with Progress(
+        *columns, note_column, console=_err, transient=True, disable=hidden, speed_estimate_period=inf
+    ) as bar:
         task = bar.add_task(description, total=total, note="")
         logged = monotonic()
 
@@ -48,8 +53,8 @@ def progress_bar(description: str, total: float) -> Iterator[Callable[..., None]
             bar.update(task, completed=completed, note=note)
             if bar.disable and monotonic() - logged > LOG_EVERY_S:
                 logged, state = monotonic(), bar.tasks[0]
-                left = f"{state.time_remaining or 0:.0f} s left"
-                _err.print(f"{description}: {state.percentage:.0f}%, {left} {note}", soft_wrap=True)
+                left = "" if state.time_remaining is None else f", {state.time_remaining:.0f} s left"
+                _err.print(f"{description}: {state.percentage:.0f}%{left} {note}".rstrip(), soft_wrap=True)
 
         yield update
 

@@ -33,13 +33,17 @@ class Member:
     network: Network
 
 
+def _window(settings: Settings) -> int:
+    return settings.prediction_window or settings.window
+
+
 class Predictor:
     """The mean of several networks, each over the views that its settings ask for."""
 
     def __init__(self, members: list[tuple[Settings, Path]], vocabulary: Vocabulary, machine: Settings) -> None:
         self.vocabulary, self.device = vocabulary, hardware.find_device(machine)
         self.dtype, self.views = hardware.compute_type(self.device, machine), Views(self.device)
-        self.groups: dict[tuple[float, str, int], list[Member]] = {}  # members that can share features and windows
+        self.groups: dict[tuple[object, ...], list[Member]] = {}  # members that can share features and windows
         for settings, path in members:
             network = build_network(settings, vocabulary)
             try:
@@ -48,18 +52,20 @@ class Predictor:
                 cause = "its weights do not fit the model's description"
                 raise InputError(path, cause, "Copy the whole model folder again.") from error
             member = Member(settings, network.eval().to(self.device, self.dtype))
-            self.groups.setdefault((settings.rate, settings.view, settings.window), []).append(member)
+            self.groups.setdefault((_window(settings), *settings.of("features").values()), []).append(member)
 
     def probabilities(
         self, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]
     ) -> Iterator[tuple[Pair, np.ndarray]]:
         """For each pair, float32 [its actions, frames]; 0 outside the window, and until both animals have appeared."""
-        motions = {rate: measure_motion(recording, rate) for rate in {rate for rate, _, _ in self.groups}}
+        rates = {group[0].settings.rate for group in self.groups.values()}
+        motions = {rate: measure_motion(recording, rate) for rate in rates}
         members = sum(len(group) for group in self.groups.values())
         for pair, actions in wanted.items():
             start, stop = entry.span(pair)
             result = np.zeros((len(actions), entry.pose.frames), np.float32)
-            for (rate, _, _), group in self.groups.items():
+            for group in self.groups.values():
+                rate = group[0].settings.rate
                 by_step = self._sum_by_step(group, motions[rate], entry, pair, actions) / members
                 times = (np.arange(start, stop) + 0.5) * (rate / recording.fps) - 0.5
                 for row, steps in zip(result, by_step):
@@ -72,7 +78,7 @@ class Predictor:
     ) -> np.ndarray:
         """[actions, steps], summed over the members. Windows overlap, and each step is read from the middle of one."""
         settings, steps = group[0].settings, motion.axis.shape[1]
-        window = min(settings.window, steps)
+        window = min(_window(settings), steps)
         margin = window // MARGIN
         hop = window - 2 * margin
         starts = (torch.arange(0, steps, hop) - margin).clamp(0, steps - window)
@@ -82,7 +88,7 @@ class Predictor:
         by_window = []
         for stretch in starts.split(max(STRETCH // hop, 1)):
             first, last = int(stretch[0]), int(stretch[-1]) + window
-            rows = stored_features(motion, entry.positions(pair), first, last, settings.view == "egocentric")
+            rows = stored_features(motion, entry.positions(pair), first, last, settings)
             stored = torch.from_numpy(rows).to(self.device)
             for batch in (stretch - first).split(max(CPU_STEPS // hop, 1) if self.device.type == "cpu" else STRETCH):
                 index = (batch[:, None] - batch[0] + torch.arange(window)).to(self.device)

@@ -24,16 +24,16 @@ def test_fine_tuning_starts_ahead_on_a_new_lab(trained, small):
     for folder in Path("other").glob("train_*/SimAlder"):
         folder.rename(folder.with_name("New"))
     scores = []
-    for start in ([], ["--init", trained / "work/model", "--set=width=64"]):
+    for start in ([], ["--init", trained / "work/model", "--set=width=64"], ["--set=sightings=true"]):
         egogat("run", "--data", "other", *TINY, *steps(5), *start)
         scores.append(newest(Path("work"), "runs/*/run.json")["score"])
-    assert scores[1] > scores[0] + 0.2
+    assert min(scores[1:]) > scores[0] + 0.2
 
 
 def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small, capsys):
     egogat("run", *TINY, *steps(3), "--folds", 2, "--name", "short")
     first = snapshot(next(Path("work").glob("runs/*/model")))
-    egogat("run", *steps(60), "--set=rate=10", "--name", "long")
+    egogat("run", *steps(60), "--set=rate=10", "--set=sightings=true", "--name", "long")
     assert snapshot(Path("work/runs")).items() >= first.items()
     capsys.readouterr()
     egogat("compare", "short", "long")

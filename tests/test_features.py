@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lib.config import Settings
 from lib.io.tracks import Tracks
 from lib.pose import columns as c
-from lib.pose import features
+from lib.pose import features, sightings
 from lib.pose import recording as r
 from lib.pose.motion import UNSEEN_LIMIT_S, measure_motion
 from lib.pose.prepare import prepare
 from lib.simulate.video import Scene, simulate_video
 
-PARTS = ["nose", "ear_left", "ear_right", "neck", "hip_left", "hip_right", "tail_base", "tail_tip"]
+PARTS = ["nose", "ear_left", "ear_right", "neck", "hip_left", "hip_right", "tail_base", "tail_midpoint", "tail_tip"]
 RATE = 7.5
+EVERYTHING = Settings(sightings=True)
+USUAL = c.column_count(sightings=False)
 NOT_ARENA = np.array(["arena" not in name for name in c.NAMES])
 
 
@@ -31,7 +34,7 @@ def record(tracks, px_per_cm=12.0):
 
 def rows_of(recording, pair=(0, 1), **options):
     motion = measure_motion(recording, RATE)
-    return features.pair_features(motion, pair, 0, motion.axis.shape[1], **options)
+    return features.pair_features(motion, pair, 0, motion.axis.shape[1], replace(EVERYTHING, **options))
 
 
 def moved(tracks, change):
@@ -58,7 +61,7 @@ def test_unchanged_by_moving_and_by_scale(tracks):
 def test_unchanged_by_rotation_apart_from_the_arena(tracks):
     turned = record(moved(tracks, lambda z: z * np.exp(0.7j)))
     assert_same(rows_of(turned)[:, NOT_ARENA], rows_of(record(tracks))[:, NOT_ARENA])
-    assert abs(rows_of(turned, egocentric=False) - rows_of(record(tracks), egocentric=False))[:, :2].max() > 0.3
+    assert abs(rows_of(turned, view="arena") - rows_of(record(tracks), view="arena"))[:, :2].max() > 0.3
 
 
 def test_mirror_and_swap_are_permutations(tracks):
@@ -69,7 +72,8 @@ def test_mirror_and_swap_are_permutations(tracks):
     assert_same(rows_of(record(tracks), (1, 0)), rows[:, c.SWAP])
 
 
-def test_scaling_multiplies_columns(tracks):
+def test_scaling_multiplies_columns(tracks, monkeypatch):
+    monkeypatch.setattr(sightings, "MAX_MOVE", np.inf)
     recording = record(tracks)
     larger = rows_of(replace(recording, body_length_cm=recording.body_length_cm / 1.3))
     assert_same(larger, rows_of(recording) * 1.3**c.SIZE_POWER)
@@ -77,7 +81,7 @@ def test_scaling_multiplies_columns(tracks):
 
 def test_stretches_join_into_the_whole(tracks, monkeypatch):
     monkeypatch.setattr(features, "STRETCH", 50)
-    stored = np.concatenate(list(features.stretches(measure_motion(record(tracks), RATE), (0, 1), True)))
+    stored = np.concatenate(list(features.stretches(measure_motion(record(tracks), RATE), (0, 1), EVERYTHING)))
     assert stored.dtype == np.int16
     np.testing.assert_allclose(stored, rows_of(record(tracks)) * c.FIXED_POINT, atol=0.6)
 
@@ -90,6 +94,8 @@ def test_self_pairs_with_the_nearest_animal_or_none():
     np.testing.assert_array_equal(rows_of(recording, (0, 0))[:, : c.NODE_COLUMNS], expected[:, : c.NODE_COLUMNS])
     alone = pd.DataFrame(rows_of(record(make_tracks(mice=1)), (0, 0)), columns=c.NAMES)
     assert (alone["agent.is_present"] == 1).all() and not alone.filter(regex=r"^(target|pair)\.").any(axis=None)
+    assert not alone.filter(regex="sighted.*(other|distance|cos)").any(axis=None)
+    np.testing.assert_array_equal(*(alone[f"sighted_0s.{end}_nose_to_own_tail"] for end in ("least", "most")))
 
 
 def test_nothing_is_filled_before_an_animal_appears():
@@ -119,13 +125,13 @@ def test_motion_equals_plain_numpy():
     recording = record(make_tracks())
     motion = measure_motion(recording, RATE)
     for animal in range(2):
-        points = r.as_complex(recording.pose)[:, animal].T.astype(complex) / recording.body_length_cm
+        points = r.as_complex(recording.pose)[:, animal, : len(r.GRAPH)].T.astype(complex) / recording.body_length_cm
         offsets = np.array([interpolated(track - points[r.CENTER], True) for track in points])
         estimates = np.ma.masked_invalid(points - offsets)[: r.TAIL_TIP].mean(axis=0).filled(np.nan)
         center = interpolated(np.where(np.isnan(points[r.CENTER]), estimates, points[r.CENTER]), False)
         points = np.where(np.isnan(points), center + offsets, points)
         moves = np.nan_to_num(np.diff(points, prepend=np.nan)) * 30
-        seen = recording.seen[:, animal].T
+        seen = recording.seen[:, animal, : len(r.GRAPH)].T
         expected = {"position": points, "velocity": moves, "speed": abs(moves), "seen": seen}
         for name, values in (expected | {"shake": abs(np.diff(moves, prepend=0))}).items():
             steps = values.reshape(len(values), -1, 4).mean(axis=2).T
@@ -158,7 +164,7 @@ def plain_features(m):
         return np.sort([np.minimum(z.real - left, right - z.real), np.minimum(z.imag - top, bottom - z.imag)], axis=0)
 
     (p, q), (v, w), up, out = m.position.mT, m.velocity.mT, 1j * m.axis.conj(), {}
-    for n, node in enumerate(r.NODES):
+    for n, node in enumerate(r.GRAPH):
         before, after = earlier(v[n]), earlier(v[n][::-1])[::-1]
         own = vector("from_agent", (p[n] - m.centroid[0]) * up[0]) | vector("velocity", v[n] * up[0])
         own |= vector("from_target", (p[n] - m.centroid[1]) * up[1])
@@ -214,6 +220,47 @@ def plain_features(m):
 def test_features_equal_plain_numpy():
     recording = record(make_tracks())
     rows, expected = rows_of(recording), plain_features(measure_motion(recording, RATE))
-    for i, name in enumerate(c.NAMES):
+    for i, name in enumerate(c.NAMES[:USUAL]):
         if "target." not in name:
             np.testing.assert_allclose(rows[:, i], expected[name], atol=3e-3, err_msg=name)
+
+
+def test_sightings_only_add_columns(tracks):
+    np.testing.assert_array_equal(rows_of(record(tracks), sightings=False), rows_of(record(tracks))[:, :USUAL])
+
+
+def test_sightings_ignore_confused_animals_and_points_that_were_filled_in(tracks):
+    recording, rng = record(tracks), np.random.default_rng(0)
+    confused = rng.random(len(recording.pose)) < 0.3
+    pose, seen = np.where(recording.seen[..., None], recording.pose, np.float32(3)), recording.seen.copy()
+    pose[confused], seen[confused] = pose[confused, ::-1], seen[confused, ::-1]
+    rows, expected = rows_of(replace(recording, pose=pose, seen=seen)), rows_of(recording)
+    assert_same(rows[:, USUAL:], expected[:, USUAL:])
+    assert abs(rows - expected)[:, :USUAL].max() > 1
+
+
+def test_sightings_of_two_animals_worked_out_by_hand():
+    """One, a body long, walks along x at 4 bodies a second. The other, half as long, stands across its path."""
+    points = np.zeros((120, 2, len(r.NODES)), np.complex64)
+    points[:, 0, [r.NOSE, r.CENTER, r.TAIL_BASE]] = np.arange(120)[:, None] * 4 / 30 + [1, 0.5, 0]
+    points[:, 1, [r.NOSE, r.CENTER, r.TAIL_BASE]] = 40 + np.array([0.25j, 0, -0.25j])
+    seen = np.ones(points.shape, bool)
+    seen[60:64, 1] = False  # step 15
+    recording = r.Recording(r.as_xy(points), seen, np.zeros(len(r.NODES), bool), 30.0, [1, 2], 1.0)
+    rows = pd.DataFrame(rows_of(recording), columns=c.NAMES)
+    distance = np.sqrt(39.5 - np.arange(120) * 4 / 30).reshape(-1, 4).mean(axis=1)
+    expected = {
+        (10, "0s"): {
+            **{"most_nose_speed_0.1s": 2, "least_nose_speed_0.1s": 0, "speed_0.1s": 1},
+            **{"most_nose_to_own_tail": 1, "least_nose_to_own_tail": 0.5**0.5, "center_distance": distance[10]},
+            **{"front_cos": 0, "rear_sin": 1, "elongation": 1, "least_tail_seen": 1},
+            "most_nose_speed_0.27s": 0,  # the walker has gone too far to be known again
+        },
+        (15, "0s"): {
+            **{"center_distance": 0, "least_nose_speed_0.03s": 2, "spread": (1 / 6) ** 0.25},
+            **{"least_tail_seen": 0, "most_tail_seen": 1},
+        },
+        (15, "0.7s"): {"center_distance": distance[[13, 14, 16, 17]].mean(), "least_tail_seen": 0.8},
+    }
+    for (step, span), values in expected.items():
+        assert {name: rows.loc[step, f"sighted_{span}.{name}"] for name in values} == pytest.approx(values, abs=1e-3)

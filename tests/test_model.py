@@ -27,7 +27,7 @@ def network(outputs=3, **changes):
 
 
 def features(steps):
-    rows = torch.randn(2, steps, len(c.COLUMNS))
+    rows = torch.randn(2, steps, c.column_count(sightings=False))
     rows[..., len(c.NODE) - 1 : c.NODE_COLUMNS : len(c.NODE)] = 1
     return rows
 
@@ -94,3 +94,15 @@ def test_fine_tuning_matches_outputs_by_name():
     take_weights(new, ours, old.state_dict(), theirs)
     lab_y = torch.tensor([[1, 0, 0]] * 2)
     torch.testing.assert_close(new(rows, lab_y)[..., 0], old(rows, lab_y * 2)[..., 2])
+
+
+@pytest.mark.parametrize("before", [False, True])
+def test_fine_tuning_keeps_what_the_columns_that_both_read_contribute(before):
+    old, new, names = network(sightings=before), network(sightings=not before), Vocabulary(list("abc"), [], [], [])
+    old.mean.normal_()
+    take_weights(new, names, old.state_dict(), names)
+    rows = features(16)
+    longer = torch.cat(
+        [rows, (old.mean if before else torch.randn(len(c.COLUMNS)))[rows.shape[2] :].expand(2, 16, -1)], 2
+    )
+    torch.testing.assert_close(new(rows if before else longer, IDS * 0), old(longer if before else rows, IDS * 0))

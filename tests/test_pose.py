@@ -98,14 +98,14 @@ def test_unify_equals_plain_numpy():
     left = -1j * axis
     expected = [head + 0.15 * axis, head + 0.08 * left, head - 0.08 * left, 0.6 * head + 0.4 * center, center]
     expected += [center + 0.12 * left, center - 0.12 * left, tail]
-    np.testing.assert_allclose(nodes[..., :-1], np.stack(expected, axis=-1), atol=1e-3)
-    assert np.isnan(nodes[..., -1]).all() and seen[..., :-1].all() and not seen[..., -1].any()
-    assert virtual.tolist() == [True, True, True, True, False, True, True, False, False]
+    np.testing.assert_allclose(nodes[..., : r.TAIL_TIP], np.stack(expected, axis=-1), atol=1e-3)
+    assert np.isnan(nodes[..., r.TAIL_TIP :]).all() and (seen == ~np.isnan(nodes)).all()
+    assert virtual.tolist() == [True, True, True, True, False, True, True, False, False, False]
 
 
 def assert_is_a_mouse(parts):
     recording = prepared(walking_mouse(parts))
-    nodes = r.as_complex(recording.pose)[0, 0, :-1] - 20 - 20j
+    nodes = r.as_complex(recording.pose)[0, 0, : r.TAIL_TIP] - 20 - 20j
     true = [BODY[part] for part in (*r.NODES[:5], "lateral_left", "lateral_right", "tail_base")]
     assert abs(nodes - true).max() < 1.7, parts
     assert nodes[r.EAR_LEFT].imag < 0 < nodes[r.EAR_RIGHT].imag and nodes[r.SIDE_LEFT].imag < 0

@@ -16,6 +16,7 @@ from pipeline import CHECKOUT, TINY, finish, snapshot, start, steps
 
 import lib
 from lib.config import Settings
+from lib.io.model_folder import FORMAT
 from lib.io.submission import read_submission
 from lib.io.tracking import read_tracking
 
@@ -91,9 +92,11 @@ def test_the_api_gives_the_submissions_bouts_from_a_file_or_an_array(trained):
         model.predict(tracks.xy, 30)
 
 
-def test_a_model_of_format_1_finds_what_it_found_when_it_was_saved():
-    found = lib.load_model(SAVED / "model").predict(SAVED / "pose.parquet", 30, 18)
-    expected = pd.read_csv(SAVED / "bouts.csv", dtype={"agent": str, "target": str})
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_model_of_each_format_finds_what_it_found_when_it_was_saved(number):
+    saved = SAVED.with_name(f"model_format_{number}")
+    found = lib.load_model(saved / "model").predict(saved / "pose.parquet", 30, 18)
+    expected = pd.read_csv(saved / "bouts.csv", dtype={"agent": str, "target": str})
     pd.testing.assert_frame_equal(found[["agent", "target", "action"]], expected[["agent", "target", "action"]])
     np.testing.assert_allclose(found[["start_frame", "stop_frame"]], expected[["start_frame", "stop_frame"]], atol=2)
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=0.03)
@@ -102,7 +105,7 @@ def test_a_model_of_format_1_finds_what_it_found_when_it_was_saved():
 @pytest.mark.parametrize(
     ("file", "old", "new", "cause"),
     [
-        ("model.json", b'"format": 1', b'"format": 2', "format 2"),
+        ("model.json", b'"format": 1', b'"format": 3', "format 3"),
         ("model.json", b"agent.nose.speed", b"agent.nose.haste", "other features"),
         ("model.json", b'"thresholds"', b'"limits"', "damaged"),
         ("model.json", b'"blocks": 2', b'"blocks": 3', "do not fit"),

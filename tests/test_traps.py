@@ -130,7 +130,7 @@ def test_rows_held_on_the_device_equal_those_read_from_files():
 
 @pytest.mark.parametrize("undirected", [False, True])
 def test_roles_swap_only_for_undirected_actions(undirected):
-    rows = torch.zeros(200, 8, len(c.COLUMNS), dtype=torch.int16)
+    rows = torch.zeros(200, 8, c.column_count(sightings=False), dtype=torch.int16)
     rows[..., c.NAMES.index("agent.is_present")] = c.FIXED_POINT
     windows = Windows(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
     result = Augmenter(make_settings(), [False, undirected], CPU, torch.float32)(windows)
@@ -138,6 +138,17 @@ def test_roles_swap_only_for_undirected_actions(undirected):
     assert swapped.any() == undirected
     assert torch.equal(result.targets[:, 0, 0] == -1, swapped) and (result.targets[..., 1] == 100).all()
     assert set(result.ids[:, 0].tolist()) == {0, 1} and set(result.ids[~swapped, 1].tolist()) == {0, 1}
+
+
+def test_some_windows_look_as_if_the_tails_midpoint_were_not_tracked():
+    torch.manual_seed(0)
+    rows = torch.full((200, 8, len(c.COLUMNS)), c.FIXED_POINT, dtype=torch.int16)
+    windows = Windows(rows, torch.full((200, 8, 1), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
+    result = Augmenter(make_settings("best"), [False], CPU, torch.float32)(windows)
+    lost = pd.DataFrame(result.features[:, 0].numpy() == 0, columns=c.NAMES).filter(like="sighted")
+    midtail = lost.filter(like="midtail")
+    assert 0 < midtail.all(axis=1).mean() == midtail.any(axis=1).mean() < 0.25
+    assert not lost.drop(columns=midtail.columns).any(axis=None)
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ class STGCN(nn.Module):
 
     def __init__(self, nodes: int, channels: int, width: int, layers: int, fixed_adjacency: bool) -> None:
         super().__init__()
-        skeleton = torch.eye(len(r.NODES))
+        skeleton = torch.eye(len(r.GRAPH))
         for a, b in BONES if fixed_adjacency else []:
             skeleton[a, b] = skeleton[b, a] = 1
         self.register_buffer("bones", F.normalize(torch.block_diag(skeleton, skeleton), p=1), persistent=False)

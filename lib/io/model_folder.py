@@ -8,13 +8,14 @@ from typing import Any
 from ..config import Settings, make_settings
 from ..decode import Cut
 from ..errors import InputError
-from ..pose.columns import NAMES
+from ..pose.columns import NAMES, column_count
 from ..thresholds import Thresholds
 from ..vocabulary import Vocabulary
 from .declarations import Declarations, read_declarations, write_declarations
 from .files import atomic, read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
+BEFORE_FORMAT_2 = {"sightings": False, "prediction_window": 0}  # what held for every model before these were settings
 STORED_STAGES = ("pose", "features", "network", "training", "decoding")
 
 
@@ -48,15 +49,19 @@ def write_model(folder: Path, model: Model) -> None:
             shutil.copyfile(weights, temporary / f"member_{i}.safetensors")
             members.append({"weights": f"member_{i}.safetensors", "settings": _stored(settings)})
         write_declarations(temporary, model.declarations)
-        description = {"format": FORMAT, "settings": _stored(model.settings), "members": members, "features": NAMES}
+        description = {"format": FORMAT, "settings": _stored(model.settings), "members": members}
+        description["features"] = _feature_names(model.members)
         parts = {"vocabulary": model.vocabulary, "thresholds": model.thresholds, "data": model.data}
         write_json(temporary / "model.json", description | parts)
 
 
+def _feature_names(members: list[tuple[Settings, Path]]) -> list[str]:
+    return NAMES[: column_count(any(settings.sightings for settings, _ in members))]
+
+
 def _stored(settings: Settings) -> dict[str, Any]:
-    return settings.of(*STORED_STAGES) | {
-        "init": Path(settings.init).name
-    }  # a model is shared; its maker's paths are not
+    """A model is shared; its maker's paths are not."""
+    return settings.of(*STORED_STAGES) | {"init": Path(settings.init).name}
 
 
 def read_model(folder: Path) -> Model:
@@ -68,17 +73,16 @@ def read_model(folder: Path) -> Model:
             )
     stored = read_json(path)
     try:
-        if stored["format"] != FORMAT:
-            cause = f"is of model format {stored['format']}, and this release reads format {FORMAT}"
+        if stored["format"] not in range(1, FORMAT + 1):
+            cause = f"is of model format {stored['format']}, and this release reads formats up to {FORMAT}"
             raise InputError(path, cause, "Install the release that made it, or a later one.")
-        if stored["features"] != NAMES:
+        members = [(_settings(m["settings"]), folder / Path(m["weights"]).name) for m in stored["members"]]
+        if stored["features"] != _feature_names(members):
             raise InputError(path, "was trained on other features than this code computes", "Train it again.")
         thresholds = stored["thresholds"]
         return Model(
-            settings=make_settings(changes=stored["settings"]),
-            members=[
-                (make_settings(changes=m["settings"]), folder / Path(m["weights"]).name) for m in stored["members"]
-            ],
+            settings=_settings(stored["settings"]),
+            members=members,
             vocabulary=Vocabulary(**stored["vocabulary"]),
             thresholds=Thresholds(
                 _cuts(thresholds["pooled"]), {lab: _cuts(c) for lab, c in thresholds["labs"].items()}
@@ -88,6 +92,10 @@ def read_model(folder: Path) -> Model:
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(path, f"is damaged ({error!r})", "Copy the whole model folder again.") from error
+
+
+def _settings(stored: dict[str, Any]) -> Settings:
+    return make_settings(changes=BEFORE_FORMAT_2 | stored)
 
 
 def _cuts(stored: dict[str, list[float]]) -> dict[str, Cut]:

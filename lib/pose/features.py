@@ -5,41 +5,48 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..config import Settings
 from ..video import Pair
-from .columns import ANIMAL, COLUMNS, FIXED_POINT, NODE, NODE_COLUMNS, PAIR, POSTURE, ROLLED_INDEX, ROLLING
+from .columns import ANIMAL, FIXED_POINT, NODE, NODE_COLUMNS, PAIR, POSTURE, ROLLED_INDEX, ROLLING, column_count
 from .motion import Motion
-from .plane import direction, dot, inlined, kernel, length
+from .plane import UNKNOWN, direction, dot, inlined, kernel, length
 from .recording import CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP
+from .sightings import sighting_features
 
 STRETCH = 8192  # steps computed at a time, which bounds memory on long videos
 ABSENT = -1
 
 
-def pair_features(m: Motion, pair: Pair, start: int, stop: int, egocentric: bool = True) -> np.ndarray:
+def pair_features(m: Motion, pair: Pair, start: int, stop: int, settings: Settings) -> np.ndarray:
     """float32 [stop - start, columns] for the animals at these two positions of `m`.
 
     For an action on oneself, the second animal is whichever is nearest, or absent.
     """
     halves = np.array([round((seconds * m.rate - 1) / 2) for _, seconds in ROLLING])
     first, last = max(start - halves.max(), 0), min(stop + halves.max(), m.axis.shape[1])
-    rows = np.zeros((last - first, len(COLUMNS)), np.float32)
-    widths = (len(NODE), NODE_COLUMNS, len(ANIMAL), len(POSTURE))
-    _write_instants(m, _partners(m, *pair, first, last), pair[0], first, egocentric, widths, rows)
+    rows = np.zeros((last - first, column_count(settings.sightings)), np.float32)
+    partners, widths = _partners(m, *pair, first, last), (len(NODE), NODE_COLUMNS, len(ANIMAL), len(POSTURE))
+    _write_instants(m, partners, pair[0], first, settings.view == "egocentric", widths, rows)
     deviation = np.array([kind == "deviation" for kind, _ in ROLLING])
     _write_rolling(rows, ROLLED_INDEX, halves, deviation, NODE_COLUMNS + 2 * len(ANIMAL) + len(PAIR))
+    if settings.sightings:
+        others = m.sighted[partners, :, np.arange(first, last)].swapaxes(0, 1)
+        others[:, partners == ABSENT] = UNKNOWN
+        points = np.stack([m.sighted[pair[0], :, first:last], others])
+        rows[:, column_count(sightings=False) :] = sighting_features(points, m.rate)
     return rows[start - first : stop - first]
 
 
-def stored_features(m: Motion, pair: Pair, start: int, stop: int, egocentric: bool = True) -> np.ndarray:
+def stored_features(m: Motion, pair: Pair, start: int, stop: int, settings: Settings) -> np.ndarray:
     """`pair_features` as the network takes them, from the cache or fresh: int16 fixed point."""
-    return _to_fixed_point(pair_features(m, pair, start, stop, egocentric), FIXED_POINT)
+    return _to_fixed_point(pair_features(m, pair, start, stop, settings), FIXED_POINT)
 
 
-def stretches(m: Motion, pair: Pair, egocentric: bool) -> Iterator[np.ndarray]:
+def stretches(m: Motion, pair: Pair, settings: Settings) -> Iterator[np.ndarray]:
     """All of a pair's `stored_features`, a stretch at a time."""
     steps = m.axis.shape[1]
     for start in range(0, steps, STRETCH):
-        yield stored_features(m, pair, start, min(start + STRETCH, steps), egocentric)
+        yield stored_features(m, pair, start, min(start + STRETCH, steps), settings)
 
 
 def _partners(m: Motion, agent: int, target: int, first: int, last: int) -> np.ndarray:

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .columns import SIGHTED
 from .plane import UNKNOWN, direction, kernel, known, length
-from .recording import CENTER, NECK, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
+from .recording import CENTER, GRAPH, NECK, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
 
 FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
 UNSEEN_LIMIT_S = 4.0
 
 
 class Motion(NamedTuple):
-    """Arrays are [animals, steps, nodes] or [animals, steps], in body lengths and seconds; points are complex."""
+    """Arrays are [animals, steps, graph nodes] or [animals, steps], in body lengths and seconds. Points: x + iy."""
 
     position: np.ndarray  # a node that is not present lies at the animal's center
     velocity: np.ndarray
@@ -27,6 +28,7 @@ class Motion(NamedTuple):
     virtual: np.ndarray  # [nodes]
     arena: tuple[float, float, float, float]  # left, top, right, bottom of the ground that the animals cover
     rate: float
+    sighted: np.ndarray  # [animals, `columns.SIGHTED`, steps, samples a step]: NaN where not seen
 
 
 def count_steps(frames: int, fps: float, rate: float) -> int:
@@ -34,26 +36,30 @@ def count_steps(frames: int, fps: float, rate: float) -> int:
 
 
 def measure_motion(recording: Recording, rate: float) -> Motion:
-    frames, animals, nodes = recording.seen.shape
+    (frames, animals, _), nodes = recording.seen.shape, len(GRAPH)
     steps, substeps = count_steps(frames, recording.fps, rate), max(round(FINE_FPS / rate), 1)
     fine_fps = float(rate * substeps)
     shape = (animals, steps, nodes)
     position, velocity = np.empty((2, *shape), np.complex64)
     speed, shake, seen, unseen_for = np.empty((4, *shape), np.float32)
+    sighted, parts = np.empty((animals, len(SIGHTED), steps, substeps), np.complex64), list(SIGHTED.values())
     pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
     pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
     for a in range(animals):
         stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
         points, fine_seen = resample(pose, tracked, a, steps * substeps, stride, scale)
-        bridge_body(points)
-        _average_motion(points, fine_fps, position[a], velocity[a], speed[a], shake[a])
-        _average_seen(fine_seen, fine_fps, seen[a], unseen_for[a])
+        sighted[a] = np.where(fine_seen[parts], points[parts], UNKNOWN).reshape(sighted.shape[1:])
+        bridge_body(points[:nodes])
+        _average_motion(points[:nodes], fine_fps, position[a], velocity[a], speed[a], shake[a])
+        _average_seen(fine_seen[:nodes], fine_fps, seen[a], unseen_for[a])
     present, centroid, axis = _body_frames(position)
     covered = centroid[present[..., CENTER]] if present.any() else np.zeros(1, np.complex64)
     (left, right), (top, bottom) = np.percentile([covered.real, covered.imag], [1, 99], axis=1).T.tolist()
     arena = (left, top, right, bottom)
-    virtual = recording.virtual.astype(np.float32)
-    return Motion(position, velocity, speed, shake, seen, unseen_for, present, centroid, axis, virtual, arena, rate)
+    virtual = recording.virtual[:nodes].astype(np.float32)
+    return Motion(
+        position, velocity, speed, shake, seen, unseen_for, present, centroid, axis, virtual, arena, rate, sighted
+    )
 
 
 @kernel

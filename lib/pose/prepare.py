@@ -16,7 +16,7 @@ MOUSE_LENGTH_CM = 8.0  # nose to tail base; stands in for a missing scale
 def _our_parts(tracks: Tracks, declared: Mapping[str, str]) -> tuple[np.ndarray, list[str]]:
     """A copy of the points that the skeleton can use, as complex [frames, animals, parts], and our names for them."""
     index = match_parts(tracks.parts, declared)
-    parts = [part for part in (*STATION, "tail_tip") if part in index]
+    parts = [part for part in (*STATION, "tail_tip", "tail_midpoint") if part in index]
     return np.take(as_complex(tracks.xy), [index[part] for part in parts], axis=2), parts
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-NODES = ("nose", "ear_left", "ear_right", "neck", "body_center", "side_left", "side_right", "tail_base", "tail_tip")
-NOSE, EAR_LEFT, EAR_RIGHT, NECK, CENTER, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP = range(len(NODES))
+GRAPH = ("nose", "ear_left", "ear_right", "neck", "body_center", "side_left", "side_right", "tail_base", "tail_tip")
+NODES = (*GRAPH, "tail_midpoint")  # the last serves sightings alone
+NOSE, EAR_LEFT, EAR_RIGHT, NECK, CENTER, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP, TAIL_MIDPOINT = range(len(NODES))
 
 
 @dataclass(frozen=True)

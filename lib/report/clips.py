@@ -12,7 +12,7 @@ from ..pose.recording import NODES, Recording
 
 HEAD = [node.NOSE, node.EAR_LEFT, node.NECK, node.EAR_RIGHT]
 TRUNK = [node.NECK, node.SIDE_LEFT, node.TAIL_BASE, node.SIDE_RIGHT]
-SPINE = [node.NOSE, node.NECK, node.CENTER, node.TAIL_BASE, node.TAIL_TIP]
+SPINE = [node.NOSE, node.NECK, node.CENTER, node.TAIL_BASE, node.TAIL_MIDPOINT, node.TAIL_TIP]
 SKELETON = {"nodes": len(NODES), "head": HEAD, "trunk": TRUNK, "spine": SPINE}
 MAX_RATE = 15.0  # poses a second; the player glides between them
 MAX_CLIP_S = 10.0

@@ -100,10 +100,10 @@ def quantiles(histogram: np.ndarray, shares: Iterable[float]) -> np.ndarray:
 
 
 def missing_by_node(recording: Recording, start: int, stop: int) -> np.ndarray:
-    """float [nodes]: the share of points not seen. NaN for the tail tip of a lab that does not track it."""
+    """float [nodes]: the share of points not seen. NaN for a point along the tail that the lab does not track."""
     missing = 1 - recording.seen[start : stop : (stop - start) // (10 * MAX_SAMPLES) + 1].mean(axis=(0, 1))
-    if missing[TAIL_TIP] == 1:
-        missing[TAIL_TIP] = np.nan
+    tail = missing[TAIL_TIP:]
+    tail[tail == 1] = np.nan
     return missing
 
 

@@ -13,7 +13,7 @@ from ..video import Pair, all_pairs
 from ..workdir import WorkDir, code_digest, digest, prune
 from . import preprocess
 
-FEATURE_CODE = ("pose/columns.py", "pose/motion.py", "pose/features.py")
+FEATURE_CODE = ("pose/columns.py", "pose/motion.py", "pose/features.py", "pose/sightings.py")
 TARGET_CODE = ("catalogue.py", "video.py", "training/targets.py")
 
 
@@ -74,7 +74,7 @@ def _streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
 
 def _write(work: WorkDir, actions: list[str], streams: list[Stream]) -> None:
     """Write what the streams of one video lack."""
-    from ..pose.columns import COLUMNS
+    from ..pose.columns import column_count
     from ..pose.features import stretches
     from ..pose.motion import count_steps, measure_motion
     from ..training.targets import step_targets
@@ -84,7 +84,7 @@ def _write(work: WorkDir, actions: list[str], streams: list[Stream]) -> None:
     for stream in streams:
         if not stream.features.exists():
             motion = motion or measure_motion(preprocess.open_recording(work, entry), rate)
-            rows = stretches(motion, entry.positions(stream.pair), work.settings.view == "egocentric")
-            write_stretches(stream.features, (steps, len(COLUMNS)), "int16", rows)
+            rows = stretches(motion, entry.positions(stream.pair), work.settings)
+            write_stretches(stream.features, (steps, column_count(work.settings.sightings)), "int16", rows)
         if stream.targets and not stream.targets.exists():
             write_array(stream.targets, step_targets(entry, stream.pair, actions, steps, rate))

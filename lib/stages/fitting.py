@@ -76,7 +76,8 @@ def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Sta
     start = read_model(Path(settings.init))
     first = start.members[0][0]
     if first.of("features") != settings.of("features"):
-        warn(f"--init was trained at rate {first.rate:g}, {first.view}; it adapts faster with those settings")
+        theirs = " ".join(f"{key}={value}" for key, value in first.of("features").items())
+        warn(f"--init was trained with {theirs}; it adapts faster with those settings")
     if known := sum(entry.pose.track in start.data.tracks for entry in catalogue.labelled):
         warn(f"the model to start from knows {known} of these videos, so held-out scores will be too high")
     alike = [weights for own, weights in start.members if own.of("network") == first.of("network")]

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ..config import Settings
 from ..pose import columns as c
+from ..pose.recording import TAIL_TIP
 from .sampling import Windows
 from .targets import UNSCORED
 
@@ -20,15 +21,18 @@ class Views:
 
     def __call__(self, stored: Tensor, view: Tensor, dtype: torch.dtype, gain: Tensor | float = 1.0) -> Tensor:
         """int16 [B, T, columns] and each window's view (mirrored + 2 x swapped) -> features in natural units."""
-        permuted = stored.gather(2, self.order[view][:, None].expand_as(stored))
-        return permuted.to(dtype) * (self.factor[view] * gain)[:, None].to(dtype)
+        columns = stored.shape[2]
+        permuted = stored.gather(2, self.order[view, :columns][:, None].expand_as(stored))
+        return permuted.to(dtype) * (self.factor[view, :columns] * gain)[:, None].to(dtype)
 
 
 class Augmenter:
     def __init__(self, settings: Settings, undirected: list[bool], device: torch.device, dtype: torch.dtype) -> None:
         self.settings, self.device, self.dtype, self.views = settings, device, dtype, Views(device)
         self.undirected = torch.tensor(undirected, device=device)
-        self.size_power = torch.tensor(c.SIZE_POWER, device=device)
+        columns = c.column_count(settings.sightings)
+        self.size_power = torch.tensor(c.SIZE_POWER[:columns], device=device)
+        self.midtail = torch.tensor(["midtail" in name for name in c.NAMES[:columns]], device=device)
 
     def _chance(self, share: float, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device) < share
@@ -46,5 +50,6 @@ class Augmenter:
         gain = size**self.size_power
         dropped = self._chance(s.point_dropout, count, c.GRAPH_NODES, 1).expand(-1, -1, len(c.NODE))
         gain[:, : c.NODE_COLUMNS] *= ~dropped.flatten(1)
+        gain *= ~(dropped[:, TAIL_TIP, :1] & self.midtail)  # many labs do not track the tail's midpoint
         features = self.views(windows.features, self._chance(0.5, count) + 2 * swapped, self.dtype, gain)
         return windows._replace(features=features, targets=targets, ids=ids)

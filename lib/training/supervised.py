@@ -53,7 +53,8 @@ def set_normalisation(network: Network, sampler: Sampler, settings: Settings) ->
     network.mean.copy_(torch.cat([nodes.mean(0).repeat(c.GRAPH_NODES), pair.mean(0)]))
     network.scale.copy_(1 / torch.cat([nodes.std(0).repeat(c.GRAPH_NODES), pair.std(0)]).clamp(min=MIN_DEVIATION))
     if settings.inputs == "coordinates":
-        network.scale *= torch.tensor([".from_agent_" in name for name in c.NAMES], device=sampler.device)
+        names = c.NAMES[: len(network.scale)]
+        network.scale *= torch.tensor([".from_agent_" in name for name in names], device=sampler.device)
 
 
 def make_losses(
