@@ -10,7 +10,7 @@ from lib.report.clips import MAX_CLIP_S, UNKNOWN, Clips, pack_clip
 from lib.report.figures import embed, figure_style, panels
 
 NAME = '</script><b id="bold">$x^$ & 攻撃\x0b'
-BODY = np.array([[4, 0], [2.5, -1], [2.5, 1], [2, 0], [0, 0], [0, -1.3], [0, 1.3], [-4, 0], [-9, 1]])
+BODY = np.array([[4, 0], [2.5, -1], [2.5, 1], [2, 0], [0, 0], [0, -1.3], [0, 1.3], [-4, 0], [-9, 1], [-6.5, 0.3]])
 TEMPLATE = """{% extends "page.html" %}{% from "parts.html" import figure, looping, player %}
 {% block title %}{{ name }}{% endblock %}
 {% block main %}

@@ -14,6 +14,7 @@ from lib.io.dataset import read_dataset
 from lib.io.declarations import Declarations
 from lib.io.submission import read_submission
 from lib.io.tracks import Tracks
+from lib.pose.recording import TAIL_TIP
 from lib.stages.loading import clean_tracks
 from lib.video import Video
 
@@ -61,7 +62,7 @@ def test_a_part_that_is_never_seen_is_derived_whether_it_has_rows_or_not(tmp_pat
         for tracks in (with_rows, without)
     )
     np.testing.assert_array_equal(first.pose, second.pose)
-    assert np.isfinite(first.pose[:, :, :-1]).all() and (first.virtual == second.virtual).all()
+    assert np.isfinite(first.pose[:, :, :TAIL_TIP]).all() and (first.virtual == second.virtual).all()
 
 
 def test_an_animal_with_rows_but_no_points_is_reported_in_training_and_prediction(trained, tmp_path, capsys):

@@ -22,8 +22,8 @@ from ..workdir import code_digest, digest, file_state
 from .features import Stream
 from .train import TRAINING_CODE
 
-NOT_FOR_PRETRAINING = ("seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss")
-NOT_FOR_PRETRAINING += ("mirror_views", "prediction_window")
+NOT_FOR_PRETRAINING = {"seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss"}
+NOT_FOR_PRETRAINING |= {"mirror_views", "prediction_window"}
 
 
 @dataclass(frozen=True)
