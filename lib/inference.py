@@ -34,7 +34,7 @@ class Member:
 
 
 def _window(settings: Settings) -> int:
-    return settings.prediction_window or settings.window
+    return max(settings.prediction_window, settings.window)
 
 
 class Predictor:
@@ -59,7 +59,8 @@ class Predictor:
     ) -> Iterator[tuple[Pair, np.ndarray]]:
         """For each pair, float32 [its actions, frames]; 0 outside the window, and until both animals have appeared."""
         rates = {group[0].settings.rate for group in self.groups.values()}
-        motions = {rate: measure_motion(recording, rate) for rate in rates}
+        sightings = any(group[0].settings.sightings for group in self.groups.values())
+        motions = {rate: measure_motion(recording, rate, sightings) for rate in rates}
         members = sum(len(group) for group in self.groups.values())
         for pair, actions in wanted.items():
             start, stop = entry.span(pair)

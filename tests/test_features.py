@@ -33,7 +33,7 @@ def record(tracks, px_per_cm=12.0):
 
 
 def rows_of(recording, pair=(0, 1), **options):
-    motion = measure_motion(recording, RATE)
+    motion = measure_motion(recording, RATE, sightings=True)
     return features.pair_features(motion, pair, 0, motion.axis.shape[1], replace(EVERYTHING, **options))
 
 
@@ -81,7 +81,7 @@ def test_scaling_multiplies_columns(tracks, monkeypatch):
 
 def test_stretches_join_into_the_whole(tracks, monkeypatch):
     monkeypatch.setattr(features, "STRETCH", 50)
-    stored = np.concatenate(list(features.stretches(measure_motion(record(tracks), RATE), (0, 1), EVERYTHING)))
+    stored = np.concatenate(list(features.stretches(measure_motion(record(tracks), RATE, True), (0, 1), EVERYTHING)))
     assert stored.dtype == np.int16
     np.testing.assert_allclose(stored, rows_of(record(tracks)) * c.FIXED_POINT, atol=0.6)
 
@@ -237,6 +237,13 @@ def test_sightings_ignore_confused_animals_and_points_that_were_filled_in(tracks
     rows, expected = rows_of(replace(recording, pose=pose, seen=seen)), rows_of(recording)
     assert_same(rows[:, USUAL:], expected[:, USUAL:])
     assert abs(rows - expected)[:, :USUAL].max() > 1
+
+
+@pytest.mark.parametrize("fps", [25.0, 60.0])
+def test_sightings_between_two_frames_take_nothing_from_a_filled_point(tracks, fps):
+    recording = replace(record(tracks), fps=fps)
+    elsewhere = replace(recording, pose=np.where(recording.seen[..., None], recording.pose, np.float32(3)))
+    np.testing.assert_array_equal(rows_of(elsewhere)[:, USUAL:], rows_of(recording)[:, USUAL:])
 
 
 def test_sightings_of_two_animals_worked_out_by_hand():

@@ -212,3 +212,18 @@ def test_overlapping_labels_are_both_learnt_but_the_submission_is_exclusive(smal
     assert min(f1["chase"], f1["run"]) > 0.7
     bouts = read_submission(Path("submission.csv")).sort_values("start_frame").groupby(["agent_id", "target_id"])
     assert not (bouts.start_frame.shift(-1) < bouts.stop_frame.shift(0)).any()
+
+
+def test_a_part_that_training_never_saw_changes_no_prediction(small):
+    egogat("run", *TINY, *steps(60), "--set=sightings=true")
+
+    def add_midpoint(rows):
+        tail = rows[rows.bodypart == "tail_base"]
+        return pd.concat([rows, tail.assign(bodypart="tail_midpoint", x=tail.x + 40)])
+
+    for path in Path("data/test_tracking").rglob("*.parquet"):
+        edit_parquet(path, add_midpoint)
+    egogat("predict", "--model", "work/model", "--data", "data", "--out", "after.csv")
+    assert (
+        len(read_submission(Path("after.csv"))) and Path("after.csv").read_text() == Path("submission.csv").read_text()
+    )

@@ -28,27 +28,33 @@ class Motion(NamedTuple):
     virtual: np.ndarray  # [nodes]
     arena: tuple[float, float, float, float]  # left, top, right, bottom of the ground that the animals cover
     rate: float
-    sighted: np.ndarray  # [animals, `columns.SIGHTED`, steps, samples a step]: NaN where not seen
+    sighted: (
+        np.ndarray
+    )  # [animals, `columns.SIGHTED`, steps, samples a step]: NaN where not seen; empty unless asked for
 
 
 def count_steps(frames: int, fps: float, rate: float) -> int:
     return math.ceil(frames / fps * rate - 1e-6)
 
 
-def measure_motion(recording: Recording, rate: float) -> Motion:
+def measure_motion(recording: Recording, rate: float, sightings: bool = False) -> Motion:
     (frames, animals, _), nodes = recording.seen.shape, len(GRAPH)
     steps, substeps = count_steps(frames, recording.fps, rate), max(round(FINE_FPS / rate), 1)
     fine_fps = float(rate * substeps)
     shape = (animals, steps, nodes)
     position, velocity = np.empty((2, *shape), np.complex64)
     speed, shake, seen, unseen_for = np.empty((4, *shape), np.float32)
-    sighted, parts = np.empty((animals, len(SIGHTED), steps, substeps), np.complex64), list(SIGHTED.values())
+    parts = list(SIGHTED.values()) if sightings else []
+    sighted = np.empty((animals, len(parts), steps, substeps), np.complex64)
     pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
     pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
     for a in range(animals):
         stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
         points, fine_seen = resample(pose, tracked, a, steps * substeps, stride, scale)
-        sighted[a] = np.where(fine_seen[parts], points[parts], UNKNOWN).reshape(sighted.shape[1:])
+        for i, node in enumerate(parts):  # masked first, or a sample between two frames would take in a filled point
+            own = np.s_[:, a : a + 1, node : node + 1]
+            only_seen = np.where(tracked[own], pose[own], UNKNOWN), tracked[own].copy()
+            sighted[a, i].flat = resample(*only_seen, 0, steps * substeps, stride, scale)[0]
         bridge_body(points[:nodes])
         _average_motion(points[:nodes], fine_fps, position[a], velocity[a], speed[a], shake[a])
         _average_seen(fine_seen[:nodes], fine_fps, seen[a], unseen_for[a])

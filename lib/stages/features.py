@@ -83,7 +83,7 @@ def _write(work: WorkDir, actions: list[str], streams: list[Stream]) -> None:
     steps, motion = count_steps(entry.pose.frames, entry.video.fps, rate), None
     for stream in streams:
         if not stream.features.exists():
-            motion = motion or measure_motion(preprocess.open_recording(work, entry), rate)
+            motion = motion or measure_motion(preprocess.open_recording(work, entry), rate, work.settings.sightings)
             rows = stretches(motion, entry.positions(stream.pair), work.settings)
             write_stretches(stream.features, (steps, column_count(work.settings.sightings)), "int16", rows)
         if stream.targets and not stream.targets.exists():

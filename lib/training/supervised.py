@@ -52,6 +52,8 @@ def set_normalisation(network: Network, sampler: Sampler, settings: Settings) ->
     nodes, pair = rows[:, : c.NODE_COLUMNS].reshape(-1, len(c.NODE)), rows[:, c.NODE_COLUMNS :]
     network.mean.copy_(torch.cat([nodes.mean(0).repeat(c.GRAPH_NODES), pair.mean(0)]))
     network.scale.copy_(1 / torch.cat([nodes.std(0).repeat(c.GRAPH_NODES), pair.std(0)]).clamp(min=MIN_DEVIATION))
+    # Nor will training correct the random weights of a column that never varies, such as that of an untracked part.
+    network.from_pair.weight.data *= (pair != pair[0]).any(dim=0)
     if settings.inputs == "coordinates":
         names = c.NAMES[: len(network.scale)]
         network.scale *= torch.tensor([".from_agent_" in name for name in names], device=sampler.device)
