@@ -7,6 +7,7 @@ import numpy as np
 
 from .catalogue import Bout
 from .config import Settings
+from .pose.motion import half_span
 from .pose.plane import kernel
 from .video import Pair
 
@@ -25,7 +26,7 @@ NEVER = Cut(2.0, 1.0)
 
 
 def smooth(probabilities: np.ndarray, fps: float, settings: Settings) -> np.ndarray:
-    half = round((settings.smooth_s * fps - 1) / 2)
+    half = half_span(settings.smooth_s, fps)
     values = np.require(probabilities, np.float32, ["C", "W"])
     if settings.smoothing == "none" or half < 1:
         return values

@@ -8,7 +8,7 @@ import numpy as np
 from ..config import Settings
 from ..video import Pair
 from .columns import ANIMAL, FIXED_POINT, NODE, NODE_COLUMNS, PAIR, POSTURE, ROLLED_INDEX, ROLLING, column_count
-from .motion import Motion
+from .motion import Motion, half_span
 from .plane import UNKNOWN, direction, dot, inlined, kernel, length
 from .recording import CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP
 from .sightings import sighting_features
@@ -22,7 +22,7 @@ def pair_features(m: Motion, pair: Pair, start: int, stop: int, settings: Settin
 
     For an action on oneself, the second animal is whichever is nearest, or absent.
     """
-    halves = np.array([round((seconds * m.rate - 1) / 2) for _, seconds in ROLLING])
+    halves = np.array([half_span(seconds, m.rate) for _, seconds in ROLLING])
     first, last = max(start - halves.max(), 0), min(stop + halves.max(), m.axis.shape[1])
     rows = np.zeros((last - first, column_count(settings.sightings)), np.float32)
     partners, widths = _partners(m, *pair, first, last), (len(NODE), NODE_COLUMNS, len(ANIMAL), len(POSTURE))

@@ -28,13 +28,16 @@ class Motion(NamedTuple):
     virtual: np.ndarray  # [nodes]
     arena: tuple[float, float, float, float]  # left, top, right, bottom of the ground that the animals cover
     rate: float
-    sighted: (
-        np.ndarray
-    )  # [animals, `columns.SIGHTED`, steps, samples a step]: NaN where not seen; empty unless asked for
+    sighted: np.ndarray  # [animals, `columns.SIGHTED` if asked for, steps, samples a step]; NaN where not seen
 
 
 def count_steps(frames: int, fps: float, rate: float) -> int:
     return math.ceil(frames / fps * rate - 1e-6)
+
+
+def half_span(seconds: float, rate: float) -> int:
+    """The steps on each side of the middle one, in a centred window of about this length."""
+    return round((seconds * rate - 1) / 2)
 
 
 def measure_motion(recording: Recording, rate: float, sightings: bool = False) -> Motion:

@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from .columns import SIGHTED, SIGHTING, SIGHTING_LAGS_S, SIGHTING_SPANS_S
+from .motion import half_span
 from .plane import UNKNOWN
 
 BODY = slice(3)  # of the sighted parts: all but the tail's midpoint
@@ -31,7 +32,7 @@ def sighting_features(points: np.ndarray, rate: float) -> np.ndarray:
     running = np.pad(by_step, ((0, 0), (0, 0), (1, 0))).cumsum(axis=2, dtype=np.float64)
     means, step = [], np.arange(steps)
     for seconds in SIGHTING_SPANS_S:
-        half = round((seconds * rate - 1) / 2)
+        half = half_span(seconds, rate)
         total, count = running[..., (step + half + 1).clip(max=steps)] - running[..., (step - half).clip(min=0)]
         means.append(total / count.clip(min=1))
     return np.concatenate(means, dtype=np.float32).T
