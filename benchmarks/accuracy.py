@@ -10,7 +10,7 @@ from lib.cli import assignments
 from lib.stages import features, preprocess, train, tune
 from lib.stages.score import score
 from lib.training.splits import assign_folds
-from lib.workdir import WorkDir, open_work
+from lib.work.folder import WorkDir, open_work
 
 from .measure import SHARED, measure, print_row
 

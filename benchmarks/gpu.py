@@ -16,18 +16,20 @@ from torch import nn
 from torch.utils.data import DataLoader, IterableDataset
 from torch.utils.flop_counter import FlopCounterMode
 
-from lib.assembly import build_network
 from lib.config import Settings, make_settings
-from lib.stages import features, preprocess
-from lib.stages.detector import Detector
-from lib.stages.networks import make_sampler
+from lib.data.catalogue import Vocabulary
+from lib.predict.detector import Detector
+from lib.stages import features
 from lib.training import hardware, supervised
+from lib.training.assembly import build_network
 from lib.training.augment import Augmenter
 from lib.training.loop import fit
 from lib.training.loss import masked_loss
-from lib.training.sampling import Windows
-from lib.vocabulary import Vocabulary
-from lib.workdir import WorkDir, open_work
+from lib.training.members import make_sampler
+from lib.training.sampling import Batch
+from lib.work.folder import WorkDir, open_work
+from lib.work.poses import current_catalogue, open_recording
+from lib.work.streams import current_streams
 
 from .measure import egogat, print_row
 
@@ -37,7 +39,7 @@ MAX_MEAN_DIFFERENCE = 0.01
 
 
 class Batches(IterableDataset):
-    def __init__(self, draw: Callable[[], Windows]) -> None:
+    def __init__(self, draw: Callable[[], Batch]) -> None:
         self.draw = draw
 
     def __iter__(self) -> Iterator[tuple[torch.Tensor, ...]]:
@@ -60,8 +62,8 @@ def compare_predictions(work: WorkDir, device: torch.device) -> None:
     machines = Settings(device="cpu", precision="float32"), Settings(device=device.type)
     detectors = [Detector(work.root / "model", machine) for machine in machines]
     differences = []
-    for entry in [entry for entry in preprocess.current(work).entries if entry.video.split == "test"]:
-        found = [detector.detect(entry, preprocess.open_recording(work, entry)) for detector in detectors]
+    for entry in [entry for entry in current_catalogue(work).entries if entry.video.split == "test"]:
+        found = [detector.detect(entry, open_recording(work, entry)) for detector in detectors]
         differences += [abs(a.probabilities - b.probabilities).ravel() for a, b in zip(*found)]
     difference = np.concatenate(differences)
     print_row(
@@ -72,9 +74,9 @@ def compare_predictions(work: WorkDir, device: torch.device) -> None:
 
 
 def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
-    s, catalogue = work.settings, preprocess.current(work)
+    s, catalogue = work.settings, current_catalogue(work)
     features.run(work)
-    streams, vocabulary = features.current(work, catalogue), Vocabulary.of(catalogue)
+    streams, vocabulary = current_streams(work, catalogue), Vocabulary.of(catalogue)
     sampler, steps = make_sampler(streams, vocabulary, s, device), 4 if small else 40
     plan, count = supervised.make_plan(sampler, s, s.epochs, seed=0, seconds=0)
     network = build_network(s, vocabulary).to(device)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lib.data.video import Video
 from lib.io.dataset import SPLITS, annotation_path, read_dataset, tracking_path
 from lib.io.submission import write_submission
 from lib.io.tracking import read_annotation, read_tracking
-from lib.video import Video
 
 
 def repeated(source: Path, out: Path, times: int, all_as_test: bool = False) -> None:

@@ -10,17 +10,17 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from .catalogue import Entry
 from .config import make_settings
+from .data.catalogue import Entry
+from .data.declarations import Declarations
+from .data.tracks import Tracks, with_missing_as_nan
+from .data.video import Video
 from .errors import InputError
-from .io.declarations import Declarations
 from .io.formats import read_pose
 from .io.tracking import read_tracking
-from .io.tracks import Tracks, with_missing_as_nan
+from .pose.loading import clean_tracks
 from .pose.quality import fragmentation, presence
-from .stages.detector import Detector
-from .stages.loading import clean_tracks
-from .video import Video
+from .predict.detector import Detector
 
 COLUMNS = ["agent", "target", "action", "start_frame", "stop_frame", "start_s", "stop_s", "confidence"]
 
@@ -61,8 +61,8 @@ class BehaviourModel:
         declarations = detector.declarations(Declarations())
         recording, facts = clean_tracks(numbered, video, declarations, detector.model.settings, source, source)
         entry = Entry(video, facts)
-        for doubt in detector.doubts(entry):
-            warn(f"{source}: {doubt}", stacklevel=2)
+        for warning in detector.warnings(entry):
+            warn(f"{source}: {warning}", stacklevel=2)
         threads = torch.get_num_threads()
         try:
             found = [(bout, d.confidence(bout)) for d in detector.detect(entry, recording) for bout in d.bouts]

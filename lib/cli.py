@@ -15,11 +15,12 @@ from .config import PRESETS, checked, make_settings
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .workdir import WorkDir
+    from .work.folder import WorkDir
 
 Arguments = argparse.Namespace
 Option = tuple[str, dict[str, Any]]
-EXTRAS = {"h5py": "lab", "sleap_io": "lab", "umap": "discovery", "dask": "cluster"}
+EXTRAS = {"h5py": "lab", "sleap_io": "lab", "openpyxl": "lab", "umap": "discovery", "dask": "cluster"}
+EXTRAS |= dict.fromkeys(("av", "starlette", "uvicorn"), "review")
 COMMANDS: dict[str, tuple[Callable[[Arguments], None], tuple[Option, ...]]] = {}
 
 
@@ -81,7 +82,7 @@ def changed_settings(args: Arguments) -> dict[str, Any]:
 
 
 def work_folder(args: Arguments, create: bool = False) -> AbstractContextManager["WorkDir"]:
-    from .workdir import open_work
+    from .work.folder import open_work
 
     return open_work(args.work, args.data, args.preset, changed_settings(args), create)
 
@@ -134,7 +135,9 @@ def _predict(args: Arguments) -> None:
     elif args.data:  # other videos than the work folder's own, which it must not take for its data set
         data, args.data = args.data, None
         with work_folder(args) as work:
-            finished = stage("tune").current(work, stage("preprocess").current(work))
+            from .work.runs import finished_run
+
+            finished = finished_run(work)
             stage("predict").run_model(finished.model, data, args.out, work.settings)
     else:
         with work_folder(args) as work:
@@ -244,7 +247,9 @@ def _export(args: Arguments) -> None:
         if data is None or data.resolve() == work.data:
             export.run(work, args.out, options)
         else:
-            finished = stage("tune").current(work, stage("preprocess").current(work))
+            from .work.runs import finished_run
+
+            finished = finished_run(work)
             export.run_model(finished.model, data, args.out, work.settings, options)
 
 
@@ -253,6 +258,12 @@ def _report(args: Arguments) -> None:
     """one HTML page: the data, the model's accuracy, and what to label next"""
     with work_folder(args) as work:
         stage("report").run(work, args.out)
+
+
+@command("review", WORK, DATA, option("--port", "the port on this machine (default: any free one)", int, default=0))
+def _review(args: Arguments) -> None:
+    """watch, correct and retrain, in the browser"""
+    stage("review").run(args.work, args.data, args.port)
 
 
 @command(
@@ -267,7 +278,7 @@ def _report(args: Arguments) -> None:
 )
 def _discover(args: Arguments) -> None:
     """classes of social behaviour, found without labels"""
-    from .workdir import open_work
+    from .work.folder import open_work
 
     changes = {key.strip(): value for key, _, value in (assignment.partition("=") for assignment in args.set)}
     changes |= {"seed": args.seed} if args.seed is not None else {}

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from lab_samples import BENTO, BORIS_OLD, BOUTS, CALTECH, boris, dlc_frame, sleap_csv, walk, write_analysis, write_slp
 
 from lib.errors import InputError
+from lib.importing.table import read_import_table
 from lib.io.declarations import read_declarations
 from lib.io.formats import read_labels, read_pose
-from lib.io.import_table import read_import_table
 from lib.stages import check
 
 pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle")  # pandas, writing the samples

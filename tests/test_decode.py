@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
-from lib import thresholds
-from lib.catalogue import Bout, Entry, PoseFacts
 from lib.config import make_settings
-from lib.decode import Cut, decode, median_filter, moving_average, smooth
+from lib.data.catalogue import Bout, Entry, PoseFacts
+from lib.data.video import Video
 from lib.io.tracking import read_annotation
-from lib.video import Video
+from lib.predict import thresholds
+from lib.predict.decode import Threshold, decode, median_filter, moving_average, smooth
 
 SETTINGS = make_settings(changes={"smoothing": "median", "smooth_s": 5 / 30, "tie_break": "z_score"})
 UNIT = st.floats(0, 1, width=32)
@@ -33,7 +33,7 @@ def test_filters_equal_scipy_and_pandas(values, half):
 
 @given(PROBABILITIES, st.data(), st.sampled_from([10, 30, 120]), st.sampled_from(["z_score", "argmax", "priority"]))
 def test_decoded_bouts_never_overlap(values, data, fps, tie_break):
-    cuts = [Cut(data.draw(UNIT), data.draw(UNIT)) for _ in values]
+    cuts = [Threshold(data.draw(UNIT), data.draw(UNIT)) for _ in values]
     settings = make_settings(changes={"tie_break": tie_break})
     bouts = decode(smooth(values, fps, settings), cuts, fps, settings, exclusive=True)
     assert all(0 <= start < stop <= values.shape[1] for _, start, stop in bouts)
@@ -55,19 +55,23 @@ def test_z_scores_equal_plain_numpy():
 def test_short_gaps_merge_but_never_across_another_action():
     text = "aa.........aa..........aa.b.aa"
     values = np.array([[letter == action for letter in text] for action in "ab"], np.float32)
-    cuts = [Cut(0.5, 0.1)] * 2
+    cuts = [Threshold(0.5, 0.1)] * 2
     assert decode(values, cuts, 30, SETTINGS, True).tolist() == [[0, 0, 13], [0, 23, 25], [1, 26, 27], [0, 28, 30]]
     assert decode(values, cuts, 30, SETTINGS, False).tolist() == [[0, 0, 13], [0, 23, 30], [1, 26, 27]]
 
 
 def bouts_tally(lab, inside, outside, bouts):
     labels = np.tile([1] * 20 + [0] * 20 + [-1] * 20, bouts)
-    return thresholds.tally(1, lab, "sniff", np.choose(labels + 1, [0.99, outside, inside]), labels)
+    return thresholds.histogram(1, lab, "sniff", np.choose(labels + 1, [0.99, outside, inside]), labels)
 
 
 def test_a_lab_gets_its_own_threshold_only_with_enough_bouts_and_never_an_action_it_did_not_show():
-    tallies = [bouts_tally("low", 0.3, 0.1, 200), bouts_tally("high", 0.9, 0.7, 100), bouts_tally("few", 0.9, 0.8, 2)]
-    found = thresholds.tune(tallies, {"low": ["sniff"], "high": ["sniff"], "few": ["sniff"], "none": []}, 10)
+    histograms = [
+        bouts_tally("low", 0.3, 0.1, 200),
+        bouts_tally("high", 0.9, 0.7, 100),
+        bouts_tally("few", 0.9, 0.8, 2),
+    ]
+    found = thresholds.tune(histograms, {"low": ["sniff"], "high": ["sniff"], "few": ["sniff"], "none": []}, 10)
     assert 0.1 < found.of("low")["sniff"].threshold <= 0.3 and 0.7 < found.of("high")["sniff"].threshold <= 0.9
     assert found.of("few") == found.of("never seen") == found.pooled
     assert found.of("none") == {}
@@ -87,10 +91,10 @@ def test_decoding_real_probabilities(shared, lab, published):
             Video(video, lab, "train", fps[video]), facts, bouts=[Bout(*b) for b in read_annotation(path).values]
         )
         labels, smoothed = entry.frame_labels((agent, target), [action])[0], smooth(values, fps[video], SETTINGS)
-        tracks.append((thresholds.tally(video, lab, action, smoothed[0], labels), smoothed, labels))
+        tracks.append((thresholds.histogram(video, lab, action, smoothed[0], labels), smoothed, labels))
     counts = {}
     for own, smoothed, labels in tracks:
-        cut = thresholds.choose_cut([t for t, _, _ in tracks if t.action == own.action and t.video != own.video])
+        cut = thresholds.choose_threshold([t for t, _, _ in tracks if t.action == own.action and t.video != own.video])
         found = np.zeros(len(labels), bool)
         for _, start, stop in decode(smoothed, [cut], fps[own.video], SETTINGS, exclusive=False):
             found[start:stop] = True

@@ -10,11 +10,11 @@ import pytest
 from browser import evaluate
 from pipeline import TINY, edit_parquet, edit_table, egogat, refused, snapshot, steps
 
+from lib.data.recording import Recording
 from lib.discovery import portraits
 from lib.discovery.encounters import encounters
-from lib.io.discovery_model import FILE_NAME, read_discovery
+from lib.discovery.model_file import FILE_NAME, read_discovery
 from lib.io.tensors import read_tensors, write_tensors
-from lib.pose.recording import Recording
 from lib.simulate.labs import Lab
 from lib.stages.simulate import write_labs
 

@@ -11,10 +11,14 @@ from scipy.spatial import ConvexHull, HalfspaceIntersection
 from sklearn.decomposition import PCA
 from sklearn.metrics import homogeneity_score, normalized_mutual_info_score
 
-from lib.catalogue import Bout, Catalogue, Entry, PoseFacts
+from lib.data import recording as node
+from lib.data.catalogue import Bout, Catalogue, Entry, PoseFacts
+from lib.data.declarations import Declarations
+from lib.data.recording import Recording, as_xy
+from lib.data.video import Video
 from lib.discovery import encounters as encounters_module
 from lib.discovery.bodies import Body, clean_body
-from lib.discovery.census import take_census
+from lib.discovery.census import count_classes
 from lib.discovery.clustering import fit_projection, k_means, mirrored_centres, nearest
 from lib.discovery.encounters import encounters
 from lib.discovery.features import NAMES, pair_features, role_swap
@@ -26,10 +30,6 @@ from lib.discovery.pairing import DROPPED, consistent, screen
 from lib.discovery.recipe import make_recipe
 from lib.discovery.sample import Sample, pooled
 from lib.discovery.scored import ScoredActions
-from lib.io.declarations import Declarations
-from lib.pose import recording as node
-from lib.pose.recording import Recording, as_xy
-from lib.video import Video
 
 BODY = np.array([1, 0.8 - 0.08j, 0.8 + 0.08j, 0.7, 0.45, 0.45 - 0.12j, 0.45 + 0.12j, 0, -0.8]) - 0.45
 
@@ -215,7 +215,7 @@ def test_the_sample_is_bounded_and_keeps_the_lowest_lots():
 
 def test_census_counts_bouts_and_only_direct_transitions():
     cluster = np.array([[1, 1, 2, 0, 1, -1, 2], [2, 2, 2, 0, 2, -1, 1]])
-    census = take_census(cluster, cluster[0] != 0, np.tile([0, 1, 1, 1, -1, 0, 0], (2, 1)), 2.0, (2, 2))
+    census = count_classes(cluster, cluster[0] != 0, np.tile([0, 1, 1, 1, -1, 0, 0], (2, 1)), 2.0, (2, 2))
     assert (census.seconds.tolist(), census.bouts.tolist()) == ([2, 3], [3, 4])
     assert census.transitions.tolist() == [[0, 1], [0, 0]]
     assert census.partners.tolist() == [[0, 4], [4, 2]]

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from pipeline import TINY, edit_table, egogat, newest, refused, snapshot, steps
 
-from lib.io.model_folder import read_model
+from lib.evaluate.intervals import interval, overall, resampled_f1
 from lib.io.tensors import read_tensors
-from lib.uncertainty import interval, overall, resampled_f1
+from lib.predict.model_folder import read_model
 
 
 def test_folds_hold_out_every_video_once(small):

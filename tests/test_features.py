@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from lib.config import Settings
-from lib.io.tracks import Tracks
+from lib.data import recording as r
+from lib.data.tracks import Tracks
 from lib.pose import columns as c
 from lib.pose import features, sightings
-from lib.pose import recording as r
+from lib.pose.loading import prepare
 from lib.pose.motion import UNSEEN_LIMIT_S, measure_motion
-from lib.pose.prepare import prepare
 from lib.simulate.video import Scene, simulate_video
 
 PARTS = ["nose", "ear_left", "ear_right", "neck", "hip_left", "hip_right", "tail_base", "tail_midpoint", "tail_tip"]

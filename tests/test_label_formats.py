@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lab_samples import BENTO, BORIS_OLD, BOUTS, CALTECH
 
+from lib.data.labels import Clock, Event, Labels
 from lib.errors import InputError
 from lib.io.bento import write_bento
 from lib.io.boris import write_boris
 from lib.io.formats import read_labels
-from lib.io.labels import Clock, Event, Labels
 
 OLD_FRAMES = [("sniff", 30, 60), ("sniff", 45, 105)]
 BENTO_FRAMES = [("sniff", 30, 60), ("sniff", 100, 101), ("attack", 44, 90)]

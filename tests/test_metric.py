@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lib.data.catalogue import BOUT_COLUMNS
 from lib.errors import InputError
+from lib.evaluate.metric import frame_counts, lab_scores, overall_score
 from lib.io.tracking import write_annotation
-from lib.metric import BOUT_COLUMNS, frame_counts, lab_scores, overall_score
 from lib.stages.score import score
 
 BOUT = st.tuples(st.integers(1, 2), st.just(1), st.integers(1, 2), st.sampled_from("ab"), *[st.integers(0, 30)] * 2)

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from lib.assembly import build_network
 from lib.config import make_settings
+from lib.data.catalogue import Vocabulary
 from lib.model import GAT, FiLM, Squeezeformer
 from lib.pose import columns as c
+from lib.training.assembly import build_network
 from lib.training.loss import class_weights, masked_loss
+from lib.training.members import take_weights
 from lib.training.targets import UNSCORED
-from lib.training.transfer import take_weights
-from lib.vocabulary import Vocabulary
 
 VARIANTS = [{}, {"graph_layers": 2, "blocks": 1}]
 VARIANTS += [{"spatial": name} for name in ("mlp", "stgcn", "stgcn_free")]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from browser import evaluate
 
-from lib.pose.recording import NODES, Recording
-from lib.report import page
-from lib.report.clips import MAX_CLIP_S, UNKNOWN, Clips, pack_clip
-from lib.report.figures import embed, figure_style, panels
+from lib.data.recording import NODES, Recording
+from lib.pages import page
+from lib.pages.clips import MAX_CLIP_S, UNKNOWN, Clips, pack_clip
+from lib.pages.figures import embed, figure_style, panels
 
 NAME = '</script><b id="bold">$x^$ & 攻撃\x0b'
 BODY = np.array([[4, 0], [2.5, -1], [2.5, 1], [2, 0], [0, 0], [0, -1.3], [0, 1.3], [-4, 0], [-9, 1], [-6.5, 0.3]])

@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from scipy.interpolate import CubicHermiteSpline
 
+from lib.data import recording as r
+from lib.data import skeleton as names
+from lib.data.tracks import Tracks
 from lib.errors import InputError
-from lib.io.tracks import Tracks
-from lib.pose import names, skeleton
-from lib.pose import recording as r
+from lib.pose import skeleton
 from lib.pose.cleaning import drop_jumps, fill_gaps
-from lib.pose.prepare import prepare
+from lib.pose.loading import prepare
 
 BODY = {"nose": 8, "head": 6.8, "ear_left": 6.4 - 0.64j, "ear_right": 6.4 + 0.64j, "neck": 5.6, "body_center": 3.6}
 BODY |= {"lateral_left": 3.6 - 1j, "lateral_right": 3.6 + 1j, "hip_left": 2 - 1j, "hip_right": 2 + 1j, "tail_base": 0}

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from lab_samples import PARTS, dlc_frame, sleap_csv, walk, write_analysis, write_slp
 
+from lib.data.skeleton import canonical_part
 from lib.errors import InputError
+from lib.io.animals_in_names import split_animals
 from lib.io.formats import read_pose
-from lib.pose.animals_in_names import split_animals
-from lib.pose.names import canonical_part
 
 pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle")  # pandas, writing the samples
 

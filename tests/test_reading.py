@@ -9,14 +9,14 @@ from pipeline import edit_parquet, egogat
 
 from lib.api import BehaviourModel
 from lib.config import Settings
+from lib.data.declarations import Declarations
+from lib.data.recording import TAIL_TIP
+from lib.data.tracks import Tracks
+from lib.data.video import Video
 from lib.errors import InputError
 from lib.io.dataset import read_dataset
-from lib.io.declarations import Declarations
 from lib.io.submission import read_submission
-from lib.io.tracks import Tracks
-from lib.pose.recording import TAIL_TIP
-from lib.stages.loading import clean_tracks
-from lib.video import Video
+from lib.pose.loading import clean_tracks
 
 VIDEOS = "lab_id,video_id,frames_per_second,pix_per_cm_approx,mouse1_id,mouse2_id,behaviors_labeled\n"
 BOUTS = "video_id,agent_id,target_id,action,start_frame,stop_frame\n7,'mouse1','self','rear',0,5\n"

@@ -16,9 +16,9 @@ from pipeline import CHECKOUT, TINY, finish, snapshot, start, steps
 
 import lib
 from lib.config import Settings
-from lib.io.model_folder import FORMAT
 from lib.io.submission import read_submission
 from lib.io.tracking import read_tracking
+from lib.predict.model_folder import FORMAT
 
 SAVED = Path(__file__).parent / "model_format_1"
 SOURCE = shutil.ignore_patterns("__pycache__")

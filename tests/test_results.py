@@ -7,20 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
-from lib.catalogue import Bout, Entry, PoseFacts
-from lib.decode import Cut
-from lib.pose.recording import CENTER, NODES, NOSE, TAIL_BASE, Recording
+from lib.data.catalogue import Bout, Entry, PoseFacts
+from lib.data.recording import CENTER, NODES, NOSE, TAIL_BASE, Recording
+from lib.data.spans import as_mask, merged, runs, within
+from lib.data.video import Video
+from lib.evaluate.trust import gather_evidence
+from lib.predict.decode import Threshold
+from lib.predict.thresholds import histogram
 from lib.results import tables
 from lib.results.agreement import compare, matched_bouts, precision_recall
 from lib.results.findings import Findings, who
 from lib.results.measures import bin_edges, measure
 from lib.results.series import MODEL, Series, by_animal, labelled_series, predicted_series
-from lib.results.spans import as_mask, merged, runs, within
 from lib.results.survey import MAP_CELLS, NOTHING, quantiles, survey_recording
-from lib.results.trust import gather_evidence
 from lib.results.uncertainty import least_certain
-from lib.thresholds import tally
-from lib.video import Video
 
 FRAMES = 1000
 SPANS = st.lists(st.tuples(st.integers(0, FRAMES), st.integers(0, FRAMES)).map(sorted), max_size=6)
@@ -170,7 +170,7 @@ def test_average_precision_is_that_of_scikit_learn():
     rng = np.random.default_rng(0)
     probability = (rng.integers(0, 100, 500) + 0.5) / 100
     labels = rng.random(500) < probability
-    average = precision_recall(tally(1, "lab", "sniff", probability, labels).counts)[2]
+    average = precision_recall(histogram(1, "lab", "sniff", probability, labels).counts)[2]
     assert average == pytest.approx(average_precision_score(labels, probability))
 
 
@@ -188,7 +188,7 @@ def test_the_least_certain_stretch_is_unscored_tracked_and_near_the_threshold():
         probability[start : start + 30] = value
     findings.tracked[2][450:480] = 0
     findings = replace(findings, predictions=predict(findings, [], probability))
-    (stretch,) = least_certain(findings, {"sniff": Cut(0.4, 0.1)}, 5)
+    (stretch,) = least_certain(findings, {"sniff": Threshold(0.4, 0.1)}, 5)
     assert (stretch.start, stretch.doubt, stretch.is_scored) == (600, pytest.approx(0.75), False)
 
 

@@ -13,13 +13,13 @@ from lib.io.dataset import annotation_path, read_dataset, tracking_path
 from lib.io.tracking import BOUT_COLUMNS, read_annotation, read_tracking, write_annotation
 from lib.simulate.body import PARTS_CM, render
 from lib.simulate.labs import DEFAULT_LABS, Lab, video_row
+from lib.simulate.like import read_rows
 from lib.simulate.motion import POSTURE, move
 from lib.simulate.repertoire import ACTS, CORE_ACTIONS
 from lib.simulate.script import cue, improvise
-from lib.simulate.traps import plan_takes
+from lib.simulate.traps import plan_tracks
 from lib.simulate.video import Scene, simulate_video
 from lib.stages.simulate import run, write_labs
-from lib.stages.simulate_like import read_rows
 
 PARTS = ("nose", "body_center", "tail_base")
 BODY_CM = 8.0
@@ -221,7 +221,7 @@ def test_like_names_a_row_that_it_cannot_simulate(tmp_path, cell):
 
 
 def test_of_the_real_videos_only_those_on_the_wrong_clock_end_before_their_labels(shared):
-    takes = plan_takes(read_rows(shared / "competition"))
+    takes = plan_tracks(read_rows(shared / "competition"))
     labelled = [(take, row, bout) for take in takes for row in take.rows for bout in row.bouts]
     uncovered = {row.video.id for take, row, bout in labelled if bout.start < take.first or bout.stop > take.stop}
     assert uncovered == {143861384, 878123481, 1212811043, 1596473327}

@@ -15,7 +15,7 @@ from lib.errors import InputError
 from lib.io.files import write_stretches
 from lib.io.tensors import read_tensors
 from lib.training.loop import Plan, fit
-from lib.workdir import open_work
+from lib.work.folder import open_work
 
 
 def weights(work):

@@ -10,18 +10,19 @@ import pytest
 import torch
 from pipeline import TINY, edit_parquet, edit_table, egogat, steps
 
-from lib.catalogue import Bout, Entry, PoseFacts
 from lib.config import make_settings
+from lib.data.catalogue import Bout, Entry, PoseFacts
+from lib.data.video import Video, parse_whitelist
 from lib.io.submission import read_submission
 from lib.io.tracking import read_annotation, read_tracking
 from lib.pose import columns as c
 from lib.stages import preprocess
 from lib.training.augment import Augmenter
-from lib.training.sampling import Rows, Sampler, Windows
+from lib.training.sampling import Batch, Rows, Sampler
 from lib.training.splits import assign_folds
 from lib.training.targets import step_targets
-from lib.video import Video, parse_whitelist
-from lib.workdir import open_work
+from lib.work.folder import open_work
+from lib.work.poses import open_recording
 
 CPU = torch.device("cpu")
 
@@ -59,7 +60,7 @@ def test_stage_1_sets_aside_and_says_why(small, capsys):
     edit_parquet(labels[5], lambda bouts: pd.concat([bouts, bouts[:1].assign(stop_frame=0)]))
     with open_work(Path("work"), create=True) as work:
         labelled = preprocess.run(work).labelled
-        assert np.isnan(preprocess.open_recording(work, labelled[0]).pose[:100]).all()
+        assert np.isnan(open_recording(work, labelled[0]).pose[:100]).all()
     assert [e.video.id for e in labelled] == list(videos[4:])
     assert labelled[0].pose.frames == 900 and labelled[0].span((1, 2))[0] >= 100
     assert len(labelled[1].bouts) == len(read_annotation(labels[5])) - 1
@@ -132,7 +133,7 @@ def test_rows_held_on_the_device_equal_those_read_from_files():
 def test_roles_swap_only_for_undirected_actions(undirected):
     rows = torch.zeros(200, 8, c.column_count(sightings=False), dtype=torch.int16)
     rows[..., c.NAMES.index("agent.is_present")] = c.FIXED_POINT
-    windows = Windows(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
+    windows = Batch(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
     result = Augmenter(make_settings(), [False, undirected], CPU, torch.float32)(windows)
     swapped = result.features[:, 0, c.NAMES.index("target.is_present")] == 1
     assert swapped.any() == undirected
@@ -143,7 +144,7 @@ def test_roles_swap_only_for_undirected_actions(undirected):
 def test_some_windows_look_as_if_the_tails_midpoint_were_not_tracked():
     torch.manual_seed(0)
     rows = torch.full((200, 8, len(c.COLUMNS)), c.FIXED_POINT, dtype=torch.int16)
-    windows = Windows(rows, torch.full((200, 8, 1), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
+    windows = Batch(rows, torch.full((200, 8, 1), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
     result = Augmenter(make_settings("best"), [False], CPU, torch.float32)(windows)
     lost = pd.DataFrame(result.features[:, 0].numpy() == 0, columns=c.NAMES).filter(like="sighted")
     midtail = lost.filter(like="midtail")

@@ -165,7 +165,7 @@ def test_the_report_works_in_a_browser(lab):
     script = """
         const texts = (selector) => all(selector).map((element) => element.textContent.trim());
         const canvas = all("#player canvas")[0];
-        const doubts = texts("[data-list=doubtful] td:last-child").map(Number);
+        const warnings = texts("[data-list=doubtful] td:last-child").map(Number);
         choice.selectedIndex = 1;
         choice.dispatchEvent(new Event("change"));
         const row = all("[data-list]:not([hidden]) [data-play]").at(-1);
@@ -174,7 +174,7 @@ def test_the_report_works_in_a_browser(lab):
         const before = canvas.toDataURL();
         await wait(400);
         return {
-          doubts,
+          warnings,
           plays: inked(canvas) && canvas.toDataURL() !== before && texts("#player .title")[0] === row.dataset.title,
           visible: all("#ethograms figure").map((figure) => figure.offsetHeight > 0),
           figures: all("img").map((image) => [image.alt, image.naturalWidth > 0]),
@@ -183,7 +183,7 @@ def test_the_report_works_in_a_browser(lab):
         };"""
     page = evaluate(lab / "report.html", script)
     assert page["plays"] and page["visible"] == [index == 1 for index in range(10)]
-    assert page["doubts"] and page["doubts"] == sorted(page["doubts"], reverse=True)
+    assert page["warnings"] and page["warnings"] == sorted(page["warnings"], reverse=True)
     assert len(page["figures"]) == 11 + 10 and all(title and is_drawn for title, is_drawn in page["figures"])
     assert {ODD_NAME, ODD_GROUP} <= set(page["recordings"])
     scores = pd.read_csv(next((lab / "work" / "runs").glob("*/scores.csv"))).set_index("action")["f1"]

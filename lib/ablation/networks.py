@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..data import recording as r
 from ..model import without_padding
-from ..pose import recording as r
 
 BONES = [(r.NOSE, r.EAR_LEFT), (r.NOSE, r.EAR_RIGHT), (r.EAR_LEFT, r.NECK), (r.EAR_RIGHT, r.NECK), (r.NECK, r.CENTER)]
 BONES += [(r.CENTER, r.SIDE_LEFT), (r.CENTER, r.SIDE_RIGHT), (r.CENTER, r.TAIL_BASE), (r.TAIL_BASE, r.TAIL_TIP)]

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..pose.motion import bridge_body, count_steps, resample
-from ..pose.recording import (
+from ..data.recording import (
     EAR_LEFT,
     EAR_RIGHT,
     NECK,
@@ -18,6 +17,8 @@ from ..pose.recording import (
     as_complex,
     as_xy,
 )
+from ..data.spans import runs
+from ..pose.motion import bridge_body, count_steps, resample
 from ..pose.skeleton import LEFT
 from .recipe import FPS
 
@@ -55,11 +56,6 @@ def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: fl
         valid[start:stop] &= stop - start <= max_lost_s * FPS
     smooth = np.stack([as_complex(_median_of_five(as_xy(node))) for node in points[:TAIL_TIP]], axis=1)
     return Body(smooth, seen[:TAIL_TIP].mean(axis=0, dtype=np.float32), valid)
-
-
-def runs(mask: np.ndarray) -> np.ndarray:
-    """[runs, 2]: the start and exclusive stop of each run of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _derive_missing(points: np.ndarray) -> None:

@@ -21,7 +21,7 @@ def mirrored(cluster: np.ndarray, mirror: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Census:
+class ClassCounts:
     """Classes count from 0 here. Each animal of a pair counts on its own."""
 
     seconds: np.ndarray  # [classes]
@@ -31,20 +31,20 @@ class Census:
     actions: np.ndarray  # [classes, human labels]: frames
     frames: np.ndarray  # [4]: all frames, those that are unknown, those that are close, and those with a class
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+        return ClassCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
-def take_census(
+def count_classes(
     cluster: np.ndarray, close: np.ndarray, actions: np.ndarray, fps: float, shape: tuple[int, int]
-) -> Census:
+) -> ClassCounts:
     """Of one pair. `cluster` and `actions` are [2, frames], and `shape` counts the classes and the human labels."""
     classes, square = shape[0], (shape[0], shape[0])
     has_class = cluster > APART
     scored = has_class & (actions != NOT_SCORED)
     order = label_runs(np.concatenate([cluster[0], [APART], cluster[1]]))[0] - 1
     adjacent = (order[:-1] >= 0) & (order[1:] >= 0)
-    return Census(
+    return ClassCounts(
         seconds=np.bincount(cluster[has_class] - 1, minlength=classes) / fps,
         bouts=np.bincount(order[order >= 0], minlength=classes),
         transitions=cross_table(order[:-1][adjacent], order[1:][adjacent], square),

@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ..pose.recording import Recording
-from ..video import Pair
-from .bodies import Body, clean_body, runs, stretched_length_cm
+from ..data.recording import Recording
+from ..data.spans import runs
+from ..data.video import Pair
+from .bodies import Body, clean_body, stretched_length_cm
 from .features import COLUMNS, pair_features
 from .inputs import frame_inputs, gaps
 from .recipe import FPS, WINDOW, Recipe

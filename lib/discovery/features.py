@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ..data.recording import CENTER, EAR_LEFT, EAR_RIGHT, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE
 from ..pose.plane import dot, inlined, kernel, length
-from ..pose.recording import CENTER, EAR_LEFT, EAR_RIGHT, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE
 from .hulls import MAX_CORNERS, convex_hull, cross, shared_area
 
 REGIONS = ("head", "front", "rear")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.recording import NOSE
 from ..pose.plane import kernel, length
-from ..pose.recording import NOSE
 from . import features
 from .bodies import Body
 from .features import CLOSING_SPEED, DISTANCE, NOSE_NOSE, OVERLAP, SNIFF_NOSE, SPEED, both, role_swap

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..catalogue import Entry
+from ..data.catalogue import Entry
 from .encounters import Encounter
 from .recipe import WINDOW, Recipe
 from .scored import ScoredActions
@@ -15,7 +15,7 @@ from .scored import ScoredActions
 class Sample(NamedTuple):
     """Each array has a row a window."""
 
-    lot: np.ndarray  # a random number; the lowest are kept
+    random_key: np.ndarray  # a random number; the lowest are kept
     video: np.ndarray  # its id
     pair: np.ndarray  # [windows, 2]: the mouse numbers of A and B
     frames: np.ndarray  # [windows, 2]: the start and exclusive stop, in the video's frames
@@ -40,12 +40,12 @@ def sample_encounter(
             "windows_badly_tracked": len(tiles) - len(starts),
         }
     )
-    lot = np.random.default_rng([entry.video.id % 2**64, *encounter.pair]).random(len(starts))
-    kept = np.argsort(lot)[: recipe.max_windows]
-    lot, starts = lot[kept], starts[kept]
+    random_key = np.random.default_rng([entry.video.id % 2**64, *encounter.pair]).random(len(starts))
+    kept = np.argsort(random_key)[: recipe.max_windows]
+    random_key, starts = random_key[kept], starts[kept]
     frames = encounter.video_frames(starts)
     sample = Sample(
-        lot=lot,
+        random_key=random_key,
         video=np.full(len(starts), entry.video.id),
         pair=np.tile(encounter.pair, (len(starts), 1)),
         frames=frames[:, [0, -1]] + [0, 1],
@@ -67,12 +67,12 @@ def pooled(samples: Iterable[Sample], limit: int) -> Sample | None:
     """The `limit` windows with the lowest lots, in the order of those; None if there are no windows."""
     held: list[Sample] = []
     for sample in samples:
-        held += [sample] if len(sample.lot) else []
-        if sum(len(part.lot) for part in held) > 1.5 * limit:
+        held += [sample] if len(sample.random_key) else []
+        if sum(len(part.random_key) for part in held) > 1.5 * limit:
             held = [_lowest(held, limit)]
     return _lowest(held, limit) if held else None
 
 
 def _lowest(samples: list[Sample], limit: int) -> Sample:
-    kept = np.argsort(np.concatenate([sample.lot for sample in samples]), kind="stable")[:limit]
+    kept = np.argsort(np.concatenate([sample.random_key for sample in samples]), kind="stable")[:limit]
     return Sample(*(np.concatenate(parts)[kept] for parts in zip(*samples)))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..catalogue import Catalogue, Entry
-from ..video import Pair
+from ..data.catalogue import Catalogue, Entry
+from ..data.video import Pair
 
 NOT_SCORED, NO_ACTION = -1, 0
 

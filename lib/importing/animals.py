@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..console import warn
+from ..data.tracks import Tracks
 from ..errors import InputError
-from ..io.import_table import ANIMAL_FIELDS, Row
 from ..io.tables import plain
 from ..io.tracking import MAX_ANIMALS
-from ..io.tracks import Tracks
 from ..pose.quality import MIN_PRESENCE, fragmentation, presence, take_turns
+from .table import ANIMAL_FIELDS, Row
 
 JOIN_TRACKS = (
     "Join the tracks in the tracker (in SLEAP, set the number of instances), or list each animal's in the table, "

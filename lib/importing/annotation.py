@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ..console import warn
+from ..data.labels import Event, Labels
+from ..data.video import Pair
 from ..errors import InputError
-from ..io.import_table import Row
-from ..io.labels import Event, Labels
 from ..io.tracking import BOUT_COLUMNS
-from ..video import Pair
 from .animals import Animal, find_animal
 from .behaviours import Kinds, spelt
+from .table import Row
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import combinations
 
-from ..io.declarations import KINDS, Declarations
+from ..data.declarations import KINDS, Declarations, with_model
+from ..data.video import Pair, pair_names
 from ..io.tables import plain
-from ..video import Pair, pair_names
 
 Kinds = dict[str, str]  # behaviour -> "self", "directed", "undirected" or "background"
 
@@ -25,17 +25,10 @@ def with_kinds(declarations: Declarations, kinds: Kinds) -> Declarations:
 
 
 def on_top_of(model: Declarations, own: Declarations) -> Declarations:
-    """A model's declarations, overruled where the lab's own say otherwise."""
+    """`with_model`, and with each behaviour in the model's spelling."""
     kinds = declared_kinds(model)
     kinds |= {spelt(name, kinds): kind for name, kind in declared_kinds(own).items()}
-    claimed = {name.casefold() for name in own.body_parts.values()}
-    merged = Declarations(
-        ignored_body_parts=list(dict.fromkeys(model.ignored_body_parts + own.ignored_body_parts)),
-        min_likelihood=model.min_likelihood if own.min_likelihood is None else own.min_likelihood,
-        body_parts={ours: name for ours, name in model.body_parts.items() if name.casefold() not in claimed}
-        | own.body_parts,
-    )
-    return with_kinds(merged, kinds)
+    return with_kinds(with_model(own, model), kinds)
 
 
 def spelt(name: str, known: Collection[str]) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..io.import_table import Row
+from .table import Row
 
 DEFAULT_LAB = "lab"
 MAX_LAB_CHARACTERS = 60

@@ -5,10 +5,10 @@ from collections import defaultdict
 from pathlib import PureWindowsPath
 
 from ..console import warn
-from ..io.import_table import Row
-from ..io.labels import Clock, Labels
+from ..data.labels import Clock, Labels
 from ..io.tables import plain
 from .identity import video_name
+from .table import Row
 
 
 class Observations:

@@ -1,23 +1,20 @@
 """Import one recording: its animals, parts, scale and bouts."""
 
-import hashlib
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ..console import warn
+from ..data.declarations import Declarations
+from ..data.labels import Labels
+from ..data.skeleton import require_skeleton, unknown_parts
+from ..data.tracks import Tracks, fingerprint_of, without_doubted, without_parts
 from ..errors import InputError
-from ..io.declarations import Declarations
-from ..io.import_table import Row
-from ..io.labels import Labels
-from ..io.tracks import Tracks
-from ..pose.names import require_skeleton, unknown_parts
 from ..pose.quality import missing_share
 from .animals import Animal, choose_animals
 from .annotation import Annotation, annotate
 from .behaviours import declared_kinds
 from .identity import Identity
-from .parts import our_names, without_doubted, without_ignored
+from .parts import our_names
+from .table import Row
 from .timing import frame_range, put_on_frames
 
 
@@ -52,7 +49,7 @@ def import_recording(
     if window[0] >= window[1]:
         cause = f"the window holds no frame of {row.pose.name}, which lasts {frames / row.fps:.1f} s"
         raise row.error(cause, "Give it in seconds from the start of the video.")
-    animals, tracked = choose_animals(row, without_ignored(tracks, declarations), slice(*window))
+    animals, tracked = choose_animals(row, without_parts(tracks, declarations.ignored_body_parts), slice(*window))
     kept = without_doubted(tracked, declarations.min_likelihood or 0)
     ignored = _check_parts(row, kept, declarations, for_training)
     missing, after_cutoff = missing_share(tracked.xy), missing_share(kept.xy)
@@ -64,7 +61,7 @@ def import_recording(
     names = our_names(kept.parts, declarations)
     sources = dict(zip(names, kept.parts))
     imported = Imported(
-        row, identity, animals, frames, window, sources, ignored, missing, after_cutoff, _fingerprint(tracked)
+        row, identity, animals, frames, window, sources, ignored, missing, after_cutoff, fingerprint_of(tracked)
     )
     if labels:
         timed = put_on_frames(row, labels, frames)
@@ -85,18 +82,12 @@ def _check_parts(row: Row, tracks: Tracks, declarations: Declarations, for_train
             warn(f"{row.pose}: px_per_cm is missing, so the scale will come from body length.")
         return []
     if row.px_per_cm is None:
-        from ..pose.prepare import MOUSE_LENGTH_CM, pixels_per_cm_from_body  # loads numba
+        from ..pose.loading import MOUSE_LENGTH_CM, pixels_per_cm_from_body
 
         scale = pixels_per_cm_from_body(tracks, declarations.body_parts)
         estimate = f"{scale:.1f} px/cm, for a body of {MOUSE_LENGTH_CM:g} cm" if scale > 0 else "but none is seen whole"
         warn(f"{row.pose}: px_per_cm is missing, so the scale comes from body length ({estimate}).")
     return unknown_parts(tracks.parts, declarations.body_parts, declarations.ignored_body_parts)
-
-
-def _fingerprint(tracks: Tracks) -> str:
-    """The same for copies of a recording, whatever the order of its animals and parts; "" if nothing is tracked."""
-    x = tracks.xy[..., 0].reshape(len(tracks.xy), -1)
-    return "" if np.isnan(x).all() else hashlib.sha256(np.nan_to_num(np.sort(x, axis=1)).tobytes()).hexdigest()
 
 
 def require_new(recording: Imported, copies: list[Imported]) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from ..console import warn
+from ..data.labels import Clock, Event, Labels, ScoredVideo
 from ..errors import InputError
-from ..io.import_table import Row, Span
-from ..io.labels import Clock, Event, Labels, Video
 from .observations import is_of
+from .table import Row, Span
 
 FPS_TOLERANCE = 0.011  # files round 29.97003 to 29.97; 30 is another rate
 OVERRUN_S = 0.5  # a last bout is often closed a moment after the last frame
@@ -54,10 +54,10 @@ def put_on_frames(row: Row, labels: Labels, frames: int) -> Timed:
     return Timed(_clipped(row, bouts, start, stop), (start, stop))
 
 
-def _video_and_bouts(row: Row, labels: Labels) -> tuple[Video, list[Event]]:
+def _video_and_bouts(row: Row, labels: Labels) -> tuple[ScoredVideo, list[Event]]:
     """Where BORIS played several videos one after another, the recording's own and its share of the bouts."""
     named = [video for video in labels.videos if is_of(row, video.name)]
-    video = next(iter(named or labels.videos), Video())
+    video = next(iter(named or labels.videos), ScoredVideo())
     if all(other.start_s == 0 for other in labels.videos):
         return video, list(labels.bouts)
     if not named:  # the videos were joined before tracking

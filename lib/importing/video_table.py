@@ -7,11 +7,11 @@ import pandas as pd
 
 from ..console import say, warn
 from ..errors import InputError
-from ..io.import_table import OPTIONAL, REQUIRED
 from ..io.tables import plain
 from .annotation import scored_behaviours
 from .behaviours import Kinds, whitelist
 from .recording import Imported
+from .table import OPTIONAL, REQUIRED
 
 # The table's columns that are rewritten or used up. The lab's names for tracks, subjects and observations stay.
 READ_BY_IMPORT = {name for name in REQUIRED + OPTIONAL if not name.endswith(("_track", "_subject", "observation"))}

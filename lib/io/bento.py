@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from ..data.labels import Clock, Event, Labels, ScoredVideo, checked
+from ..data.tracks import MAX_FRAMES
 from ..errors import InputError
 from .files import atomic
-from .labels import Clock, Event, Labels, Video, checked
 from .tables import CUT_SHORT, bare_lines, plain, read_text, to_number
-from .tracks import MAX_FRAMES
 
 TITLE = "Bento annotation file"
 CHANNEL_END = "-" * 10
@@ -30,7 +30,7 @@ def read_bento(path: Path) -> list[Labels]:
     bouts = _bouts(lines[body:], channels, path)
     fps = _field(fields, "annotationframerate", path) or None
     clock, span = _clock(text, bouts), _span(fields, path)
-    return [Labels(bouts, clock, videos=[Video(fps=fps)], behaviours=behaviours, span=span, has_channels=True)]
+    return [Labels(bouts, clock, videos=[ScoredVideo(fps=fps)], behaviours=behaviours, span=span, has_channels=True)]
 
 
 def _header(lines: Lines, path: Path) -> tuple[dict[str, str], list[str], list[str]]:

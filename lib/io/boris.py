@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import pandas as pd
 
+from ..data.labels import Clock, Event, Labels, ScoredVideo, checked
 from ..errors import InputError
-from .labels import Clock, Event, Labels, Video, checked
 from .tables import CUT_SHORT, find_header, numbers, plain, read_table, read_text, split_line, to_number, write_table
 
 OBSERVATION, OFFSET, DURATION = "Observation id", "Time offset (s)", "Media duration (s)"
@@ -127,7 +127,7 @@ def _paired(starts: list[Event], stops: list[Event], path: Path) -> Iterator[Eve
         yield replace(start, stop=stop.start)
 
 
-def _videos(description: list[str], line: int, path: Path) -> list[Video]:
+def _videos(description: list[str], line: int, path: Path) -> list[ScoredVideo]:
     """Videos from the source, FPS and duration cells: `|` separates players, and `;` the videos of one player."""
     videos = []
     for player in zip_longest(*(cell.split("|") for cell in description), fillvalue=""):
@@ -137,7 +137,9 @@ def _videos(description: list[str], line: int, path: Path) -> list[Video]:
         start_s: float | None = 0.0
         for file, rate, duration in zip(files, rates + rates[-1:] * len(files), durations):
             name = PureWindowsPath(re.sub(r"(?i)^\s*player #\d+:", "", file).strip()).stem
-            video = Video(name, _positive(rate, "FPS", line, path), _positive(duration, DURATION, line, path), start_s)
+            video = ScoredVideo(
+                name, _positive(rate, "FPS", line, path), _positive(duration, DURATION, line, path), start_s
+            )
             videos.append(video)
             start_s = start_s + video.duration_s if start_s is not None and video.duration_s else None
     return videos

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
+from ..data.labels import Clock, Event, Labels, ScoredVideo, checked
 from ..errors import InputError
-from .labels import Clock, Event, Labels, Video, checked
 from .tables import find_header, numbers, read_table, seconds
 
 TIME_COLUMNS = {Clock.FRAMES: ("start_frame", "stop_frame"), Clock.SECONDS: ("start_s", "stop_s")}
@@ -49,4 +49,4 @@ def read_bout_table(path: Path) -> list[Labels]:
 def _labels(name: str, events: list[Event], clock: Clock, fps: float) -> Labels:
     bouts = [event for event in events if event.stop > event.start]
     points = [event for event in events if event.stop == event.start]
-    return Labels(bouts, clock, name, points, [Video(fps=fps if fps > 0 else None)])
+    return Labels(bouts, clock, name, points, [ScoredVideo(fps=fps if fps > 0 else None)])

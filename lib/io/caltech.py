@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from ..data.labels import Clock, Event, Labels, checked
 from ..errors import InputError
-from .labels import Clock, Event, Labels, checked
 from .tables import CUT_SHORT, bare_lines, read_text
 
 BACKGROUND = ("base", "other", "none", "background")

@@ -2,26 +2,27 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ..data.declarations import Declarations
+from ..data.video import Video, parse_whitelist
 from ..errors import InputError
-from ..video import Video, parse_whitelist
-from .declarations import FILE_NAME, Declarations, read_declarations
-from .tables import NOT_AVAILABLE, numbers, read_table
+from .declarations import FILE_NAME, read_declarations
+from .landmarks import LANDMARKS_FILE, read_landmarks
+from .tables import NOT_AVAILABLE, numbers, read_table, whole_numbers
 from .tracking import MAX_ANIMALS
 
 SPLITS = ("train", "test")
 VIDEO_TABLES = ("train.csv", "test.csv")
 REQUIRED = ("lab_id", "video_id", "frames_per_second", "pix_per_cm_approx", "behaviors_labeled")
 WINDOW = ("window_start_frame", "window_stop_frame")
-TECHNICAL = ("body_parts_tracked", "body_parts_source", "video_duration_sec", *WINDOW)
+TECHNICAL = ("body_parts_tracked", "body_parts_source", "video_duration_sec", "labels_made_by", *WINDOW)
 ID_COLUMNS, NAME_COLUMNS = ({f"mouse{n}_{column}" for n in range(MAX_ANIMALS + 1)} for column in ("id", "name"))
-_SHORTENED = re.compile(r"[0-9][.,](?P<decimals>[0-9]+)E\+(?P<exponent>[0-9]{2})")
 _MAY_BE_NA = re.compile(r"behaviors_labeled|body_parts_source|mouse[0-9]+_(?!name$).*")  # R writes NA in empty cells
 
 
@@ -42,7 +43,7 @@ def annotation_path(root: Path, video: Video) -> Path:
 
 def table_paths(root: Path) -> list[Path]:
     """Every file that `read_dataset` looks for."""
-    return [root / name for name in (*VIDEO_TABLES, "scored.csv", FILE_NAME)]
+    return [root / name for name in (*VIDEO_TABLES, "scored.csv", LANDMARKS_FILE, FILE_NAME)]
 
 
 def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
@@ -53,24 +54,9 @@ def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
     scored = _read_scored(root / "scored.csv")
     present = [split for split in splits if (root / f"{split}.csv").exists()]
     videos = [video for split in present for video in _read_videos(root / f"{split}.csv", split, scored)]
+    landmarks = read_landmarks(root / LANDMARKS_FILE)
+    videos = [replace(video, landmarks=landmarks.get(video.id, [])) for video in videos]
     return Dataset(root, videos, read_declarations(root))
-
-
-def whole_numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
-    values = numbers(table, column, path)
-    if (bad := ~(np.abs(values) < 2**53) | (values != np.round(values))).any():
-        line = table.index[bad.argmax()]
-        raise InputError(path, f"line {line}: {column} is {table[column][line]!r}", "Write a whole number there.")
-    if rounded := [cell for cell in table[column].unique() if _is_rounded(cell)]:
-        cause = f"line {(table[column] == rounded[0]).idxmax()}: {column} is {rounded[0]!r}, which has lost digits"
-        raise InputError(path, cause, "Widen that column in the spreadsheet, or format it as a number, and save again.")
-    return values.astype(np.int64)
-
-
-def _is_rounded(cell: str) -> bool:
-    """A spreadsheet saves 1243316739 as 1.24E+09 if the column is narrow."""
-    found = _SHORTENED.fullmatch(cell)
-    return bool(found and len(found["decimals"]) < int(found["exponent"]))
 
 
 def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> list[Video]:
@@ -103,6 +89,7 @@ def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> 
                 subjects=_subjects(row),
                 window=[None if np.isnan(edge[i]) else int(edge[i]) for edge in edges],
                 scored=scored.get(int(ids[i]), []) if split == "train" else [],
+                is_model_labelled=row.get("labels_made_by", "").casefold() == "model",
                 part_sources=part_sources,
                 columns={name: cell for name, cell in row.items() if name not in REQUIRED + TECHNICAL},
             )

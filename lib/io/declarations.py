@@ -2,28 +2,17 @@
 
 import json
 import tomllib
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, fields
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from ..data.declarations import KINDS, Declarations
+from ..data.skeleton import PARTS
 from ..errors import InputError
-from ..pose.names import PARTS
 from .files import atomic
 
 FILE_NAME = "dataset.toml"
-KINDS = ("self", "directed", "undirected", "background")
-
-
-@dataclass(frozen=True)
-class Declarations:
-    self: list[str] = field(default_factory=list)  # behaviours of one animal
-    directed: list[str] = field(default_factory=list)
-    undirected: list[str] = field(default_factory=list)  # the labels do not say which of the two acts
-    background: list[str] = field(default_factory=list)  # names that mean "nothing"
-    ignored_body_parts: list[str] = field(default_factory=list)
-    min_likelihood: float | None = None
-    body_parts: dict[str, str] = field(default_factory=dict)  # ours -> the lab's
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -8,19 +8,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..data.tracks import Tracks, with_missing_as_nan
 from ..errors import InputError
-from ..pose.animals_in_names import split_animals
-from .pose_files import (
-    EXPORT_AGAIN,
-    empty_points,
-    frame_numbers,
-    names,
-    open_hdf5,
-    read_array,
-    read_columns,
-)
+from .animals_in_names import split_animals
+from .pose_files import EXPORT_AGAIN, empty_points, frame_numbers, names, open_hdf5, read_array, read_columns
 from .tables import BEGINNING, find_header, plain, read_text, split_line
-from .tracks import Tracks, with_missing_as_nan
 
 COORDS = ("x", "y", "likelihood")
 OWN_KEYS = ["df_with_missing", "tracks"]  # of analysis and filtering; of tracklet stitching

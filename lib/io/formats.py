@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from ..data.labels import Labels
+from ..data.tracks import Tracks
 from ..errors import InputError
 from . import bento, boris, bout_table, caltech, deeplabcut, sleap
-from .labels import Labels
 from .pose_files import open_hdf5
 from .tables import BEGINNING, read_text
-from .tracks import Tracks
 
 HDF5_SIGNATURE = b"\x89HDF"
 T = TypeVar("T")

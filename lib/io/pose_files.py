@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from ..data.tracks import MAX_FRAMES, MAX_POINTS
 from ..errors import InputError
-from .tracks import MAX_FRAMES, MAX_POINTS
 
 EXPORT_AGAIN = "The file seems damaged or cut short: copy or export it again."
 HEAP_SIGNATURE = b"GCOL\x01\0\0\0"

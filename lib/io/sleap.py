@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.tracks import Tracks, with_missing_as_nan
 from ..errors import InputError
 from .pose_files import (
     EXPORT_AGAIN,
@@ -20,7 +21,6 @@ from .pose_files import (
     require_size,
 )
 from .tables import BEGINNING, find_header, plain, read_text
-from .tracks import Tracks, with_missing_as_nan
 
 AXES = ("frame", "track", "node", "xy")
 CSV_COLUMNS = ("track", "frame_idx")

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..data.catalogue import BOUT_COLUMNS, TRACK
 from ..errors import InputError
-from ..metric import BOUT_COLUMNS, TRACK
-from .dataset import whole_numbers
 from .files import atomic
-from .tables import read_table
+from .tables import read_table, whole_numbers
 
 _MOUSE = r"'?mouse[0-9]+'?"  # some labs' whitelists carry these quotes, and the scorer compares exactly
 SPELLINGS = {

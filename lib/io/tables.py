@@ -25,6 +25,7 @@ _NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,\s'\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
 _THOUSANDS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _CLOCK_TIME = re.compile(r"(?:(?P<hours>[0-9]{1,4}):)?(?P<minutes>[0-9]{1,4}):(?P<seconds>[0-5][0-9](?:[.,][0-9]+)?)")
+_SHORTENED = re.compile(r"[0-9][.,](?P<decimals>[0-9]+)E\+(?P<exponent>[0-9]{2})")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 csv.field_size_limit(MAX_TEXT_BYTES)
@@ -165,6 +166,23 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
             row = wrong[codes].argmax()
             raise InputError(path, f"line {table.index[row]}: {column} is {cells[codes[row]][:60]!r}, {cause}", remedy)
     return values[codes]
+
+
+def whole_numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    values = numbers(table, column, path)
+    if (bad := ~(np.abs(values) < 2**53) | (values != np.round(values))).any():
+        line = table.index[bad.argmax()]
+        raise InputError(path, f"line {line}: {column} is {table[column][line]!r}", "Write a whole number there.")
+    if rounded := [cell for cell in table[column].unique() if _is_rounded(cell)]:
+        cause = f"line {(table[column] == rounded[0]).idxmax()}: {column} is {rounded[0]!r}, which has lost digits"
+        raise InputError(path, cause, "Widen that column in the spreadsheet, or format it as a number, and save again.")
+    return values.astype(np.int64)
+
+
+def _is_rounded(cell: str) -> bool:
+    """A spreadsheet saves 1243316739 as 1.24E+09 if the column is narrow."""
+    found = _SHORTENED.fullmatch(cell)
+    return bool(found and len(found["decimals"]) < int(found["exponent"]))
 
 
 def seconds(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..data.tracks import MAX_FRAMES, MAX_POINTS, Tracks, with_missing_as_nan
 from ..errors import InputError
 from .files import atomic
-from .tracks import MAX_FRAMES, MAX_POINTS, Tracks, with_missing_as_nan
 
 TRACKING_COLUMNS = ("video_frame", "mouse_id", "bodypart", "x", "y")
 BOUT_COLUMNS = ("agent_id", "target_id", "action", "start_frame", "stop_frame")

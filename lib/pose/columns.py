@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .recording import CENTER, GRAPH, NOSE, TAIL_BASE, TAIL_MIDPOINT
+from ..data.recording import CENTER, GRAPH, NOSE, TAIL_BASE, TAIL_MIDPOINT
 
 FIXED_POINT = 1024  # the cache holds int16: a feature times this
 ROLES = ("agent", "target")

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..config import Settings
-from ..video import Pair
+from ..data.recording import CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP
+from ..data.video import Pair
 from .columns import ANIMAL, FIXED_POINT, NODE, NODE_COLUMNS, PAIR, POSTURE, ROLLED_INDEX, ROLLING, column_count
 from .motion import Motion, half_span
 from .plane import UNKNOWN, direction, dot, inlined, kernel, length
-from .recording import CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP
 from .sightings import sighting_features
 
 STRETCH = 8192  # steps computed at a time, which bounds memory on long videos

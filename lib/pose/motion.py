@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.recording import CENTER, GRAPH, NECK, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
 from .columns import SIGHTED
 from .plane import UNKNOWN, direction, kernel, known, length
-from .recording import CENTER, GRAPH, NECK, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
 
 FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
 UNSEEN_LIMIT_S = 4.0

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..data.recording import NODES
 from .plane import UNKNOWN, direction, kernel, known
-from .recording import NODES
 
 # Where each part lies on a rodent, in body lengths from the tail base.
 STATION = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ..thresholds import tally
+from ..data.spans import as_mask, total, within
+from ..predict.thresholds import histogram
 from .findings import Findings
 from .series import Series
-from .spans import as_mask, total, within
 from .survey import NOTHING
 
 MIN_OVERLAP = 0.25  # intersection over union, for a predicted bout to match a labelled one
@@ -23,7 +23,7 @@ class Agreement:
 
     # A row for each series: recording, lab, group, action, bouts (labelled, predicted, matched) and seconds.
     rows: list[dict] = field(default_factory=list)
-    histograms: dict[str, np.ndarray] = field(default_factory=dict)  # by action, as `Tally.counts`
+    histograms: dict[str, np.ndarray] = field(default_factory=dict)  # by action, as `Histogram.counts`
     labelled: Counter[str] = field(default_factory=Counter)  # frames
     confusion: Counter[tuple[str, str]] = field(default_factory=Counter)  # frames by label and prediction
 
@@ -48,7 +48,7 @@ def compare(findings: Findings) -> Agreement:
         row |= {"labelled_s": total(true) / video.fps, "predicted_s": total(found) / video.fps}
         scored = as_mask(shared, frames)
         is_true, is_found = as_mask(true, frames)[scored], as_mask(found, frames)[scored]
-        counts = tally(video.id, video.lab, labels.action, predicted.probability[scored], is_true).counts
+        counts = histogram(video.id, video.lab, labels.action, predicted.probability[scored], is_true).counts
         agreement.include(Agreement([row] * bool(len(shared)), {labels.action: counts}))
         by_pair[labels.pair].append((labels, is_true, is_found))
     for masks in by_pair.values():
@@ -82,7 +82,7 @@ def matched_bouts(true: np.ndarray, found: np.ndarray) -> int:
 
 
 def precision_recall(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Precision and recall as the threshold falls, and the average precision, from `Tally.counts` with a positive."""
+    """Precision and recall as the threshold falls, and the average precision, from counts with a positive."""
     false, true = counts[:, ::-1].cumsum(axis=1)
     used = true + false > 0
     precision, recall = true[used] / (true + false)[used], true[used] / true[-1]

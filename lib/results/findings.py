@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ..catalogue import Entry
-from ..video import Video
+from ..data.catalogue import Entry
+from ..data.video import Video
 from .series import Series, Tracked
 
 

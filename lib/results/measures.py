@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from ..data.spans import as_mask, frames_in_bins
 from .findings import Findings
 from .series import LABELS, Series, Tracked
-from .spans import as_mask, frames_in_bins
 
 COVERAGE = ("start_s", "stop_s", "covered_s", "covered_share", "tracked_share")
 AMOUNTS = ("bouts", "total_s", "percent_time", "mean_duration_s", "latency_s")

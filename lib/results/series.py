@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..catalogue import Bout, Entry
-from ..pose.recording import TAIL_TIP, Recording
-from ..video import Pair
-from .spans import as_mask, merged, no_spans, runs, within
+from ..data.catalogue import Bout, Entry
+from ..data.recording import TAIL_TIP, Recording
+from ..data.spans import as_mask, merged, no_spans, runs, within
+from ..data.video import Pair
 
 LABELS, HELD_OUT, MODEL, NO_SOURCE = "labels", "held-out", "model", "none"
 MIN_TRACKED_SHARE = 0.25  # below this, a prediction is not reported

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..pose.recording import CENTER, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
+from ..data.recording import CENTER, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
+from ..data.spans import as_mask, total
 from .series import Series
-from .spans import as_mask, total
 
 NOTHING = ""  # stands for the scored frames of a pair that have no behaviour
 LOG_EDGES = np.geomspace(0.01, 10_000, 601)  # for seconds, cm and cm/s alike

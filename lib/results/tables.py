@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..video import Video
+from ..data.spans import as_mask, total
+from ..data.video import Video
 from .findings import Findings, animal_names, recording_name, who
 from .measures import MEASURES, bin_edges, measure, over_groups
 from .series import LABELS, Series
-from .spans import as_mask, total
 
 IDENTITY = ("video_id", "recording", "lab_id", "group")
 SUBJECT = ("animal", "animal_id", "mouse", "target", "behaviour", "source")

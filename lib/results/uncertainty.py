@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..decode import Cut
+from ..data.spans import as_mask
+from ..predict.decode import Threshold
 from .findings import Findings
 from .series import Series
-from .spans import as_mask
 
 STRETCH_S = 3.0
 MIN_TRACKED_SHARE = 0.5  # where the tracking is at fault, labels do not help
@@ -23,7 +23,7 @@ class Stretch:
     is_scored: bool
 
 
-def least_certain(findings: Findings, cuts: Mapping[str, Cut], count: int) -> list[Stretch]:
+def least_certain(findings: Findings, cuts: Mapping[str, Threshold], count: int) -> list[Stretch]:
     """The most doubtful stretch of each series, those not yet scored first, with no two at the same time."""
     labels = {series.key: series for series in findings.labels}
     found = [

@@ -14,7 +14,7 @@ class Steer(IntEnum):
     HOLD = 4  # a place beside the partner, wherever that goes
 
 
-class Motion(NamedTuple):
+class Movement(NamedTuple):
     steer: Steer
     speed_cm_s: float  # the top speed, for ARRIVE and HOLD
     aim_cm: float = 0.0  # the spot that it faces, ahead of the partner's centre
@@ -30,32 +30,32 @@ class Motion(NamedTuple):
 
 
 MOTIONS = {
-    "wander": Motion(Steer.ROAM, 8),
-    "linger": Motion(Steer.ROAM, 2),
-    "still": Motion(Steer.ROAM, 0, stretch=0.88, nod_rad=0),
-    "rear": Motion(Steer.ROAM, 0, stretch=0.55, nod_rad=0.3),
-    "groom": Motion(Steer.ROAM, 0, stretch=0.75, curl=0.3, nod_rad=0.5),
-    "dig": Motion(Steer.ROAM, 1, stretch=0.85, thrust_cm=0.4),
-    "inspect": Motion(Steer.ROAM, 1, stretch=1.12, nod_rad=0.4),
-    "lead": Motion(Steer.LAP, 12),
-    "flee": Motion(Steer.LAP, 32, stretch=1.1, nod_rad=0),
-    "withdraw": Motion(Steer.AWAY, 15),
-    "escape": Motion(Steer.AWAY, 30, stretch=1.1),
-    "struggle": Motion(Steer.ROAM, 7, stretch=0.8, curl=0.2, shake=1, lost_share=0.12),
-    "approach": Motion(Steer.ARRIVE, 40, standoff_cm=7, stretch=1.05, nod_rad=0),
-    "sniff": Motion(Steer.HOLD, 20, standoff_cm=5.8, stretch=1.1, nod_rad=0.35),
-    "sniff_face": Motion(Steer.HOLD, 20, aim_cm=4, standoff_cm=5, align=-0.6, stretch=1.1, nod_rad=0.35),
-    "sniff_rear": Motion(Steer.HOLD, 20, aim_cm=-3.8, standoff_cm=5, align=0.6, stretch=1.1, nod_rad=0.35),
-    "groom_other": Motion(Steer.HOLD, 20, aim_cm=2, standoff_cm=3.5, nod_rad=0.5, overlaps=True),
-    "chase": Motion(Steer.HOLD, 50, aim_cm=-2, standoff_cm=5, stretch=1.05, nod_rad=0, overlaps=True),
-    "attack": Motion(Steer.HOLD, 45, standoff_cm=3, stretch=0.85, curl=0.15, shake=1, overlaps=True, lost_share=0.12),
-    "mount": Motion(
+    "wander": Movement(Steer.ROAM, 8),
+    "linger": Movement(Steer.ROAM, 2),
+    "still": Movement(Steer.ROAM, 0, stretch=0.88, nod_rad=0),
+    "rear": Movement(Steer.ROAM, 0, stretch=0.55, nod_rad=0.3),
+    "groom": Movement(Steer.ROAM, 0, stretch=0.75, curl=0.3, nod_rad=0.5),
+    "dig": Movement(Steer.ROAM, 1, stretch=0.85, thrust_cm=0.4),
+    "inspect": Movement(Steer.ROAM, 1, stretch=1.12, nod_rad=0.4),
+    "lead": Movement(Steer.LAP, 12),
+    "flee": Movement(Steer.LAP, 32, stretch=1.1, nod_rad=0),
+    "withdraw": Movement(Steer.AWAY, 15),
+    "escape": Movement(Steer.AWAY, 30, stretch=1.1),
+    "struggle": Movement(Steer.ROAM, 7, stretch=0.8, curl=0.2, shake=1, lost_share=0.12),
+    "approach": Movement(Steer.ARRIVE, 40, standoff_cm=7, stretch=1.05, nod_rad=0),
+    "sniff": Movement(Steer.HOLD, 20, standoff_cm=5.8, stretch=1.1, nod_rad=0.35),
+    "sniff_face": Movement(Steer.HOLD, 20, aim_cm=4, standoff_cm=5, align=-0.6, stretch=1.1, nod_rad=0.35),
+    "sniff_rear": Movement(Steer.HOLD, 20, aim_cm=-3.8, standoff_cm=5, align=0.6, stretch=1.1, nod_rad=0.35),
+    "groom_other": Movement(Steer.HOLD, 20, aim_cm=2, standoff_cm=3.5, nod_rad=0.5, overlaps=True),
+    "chase": Movement(Steer.HOLD, 50, aim_cm=-2, standoff_cm=5, stretch=1.05, nod_rad=0, overlaps=True),
+    "attack": Movement(Steer.HOLD, 45, standoff_cm=3, stretch=0.85, curl=0.15, shake=1, overlaps=True, lost_share=0.12),
+    "mount": Movement(
         Steer.HOLD, 30, standoff_cm=2.8, align=2, stretch=0.8, thrust_cm=0.35, overlaps=True, lost_share=0.05
     ),
 }
 MOTION_CODE = {name: code for code, name in enumerate(MOTIONS)}
 # The same table as a record array, which compiled code can index by motion code.
-MOTION_TABLE = np.array(list(MOTIONS.values()), dtype=[(field, np.float64) for field in Motion._fields])
+MOTION_TABLE = np.array(list(MOTIONS.values()), dtype=[(field, np.float64) for field in Movement._fields])
 
 
 class Act(NamedTuple):

@@ -14,7 +14,7 @@ LEAD_IN_S = 1.5
 SOLO_SHARE = 0.35
 
 
-class Bout(NamedTuple):
+class ScriptedBout(NamedTuple):
     """Mice count from 0, agent == target for an action on oneself, and `stop` is exclusive."""
 
     agent: int
@@ -24,7 +24,9 @@ class Bout(NamedTuple):
     stop: int
 
 
-def improvise(actions: Sequence[str], mice: int, frames: int, fps: float, rng: np.random.Generator) -> list[Bout]:
+def improvise(
+    actions: Sequence[str], mice: int, frames: int, fps: float, rng: np.random.Generator
+) -> list[ScriptedBout]:
     """Random bouts of `actions`. An encounter is an approach and one or two more actions; no mouse is in two bouts."""
     solo = [action for action in actions if is_self_action(action)]
     social = [action for action in actions if mice > 1 and action not in (*solo, "approach")]
@@ -45,7 +47,7 @@ def improvise(actions: Sequence[str], mice: int, frames: int, fps: float, rng: n
         start = free_at[target]
         for action in episode:
             stop = start + length(APPROACH_S if action == "approach" else BOUT_S)
-            bouts.append(Bout(agent, target, action, start, min(stop, frames)))
+            bouts.append(ScriptedBout(agent, target, action, start, min(stop, frames)))
             start = stop
         free_at[agent], free_at[target] = start + length(PAUSE_S), start + length(PAUSE_S)
     return [bout for bout in bouts if bout.start < frames]
@@ -57,7 +59,7 @@ def _deal(actions: list[str], rng: np.random.Generator) -> Iterator[str]:
         yield from (actions[index] for index in rng.permutation(len(actions)))
 
 
-def cue(bouts: Sequence[Bout], mice: int, frames: int, fps: float) -> tuple[np.ndarray, np.ndarray]:
+def cue(bouts: Sequence[ScriptedBout], mice: int, frames: int, fps: float) -> tuple[np.ndarray, np.ndarray]:
     """Each mouse's motion code and partner (itself when it has none), both int8 [frames, mice].
 
     Where bouts compete for a mouse, its own action beats its reaction to another, and both beat getting into place.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..video import Video
+from ..data.video import Video
 from .repertoire import CORE_ACTIONS
-from .script import Bout, improvise
+from .script import ScriptedBout, improvise
 from .video import Scene, film
 
 SLOW_FPS, LABEL_FPS = 25, 30
@@ -19,32 +19,32 @@ STEPS_A_PIXEL = 4  # finer than the jitter, and coarse enough for the files to c
 
 
 @dataclass(frozen=True)
-class Row:
+class VideoRow:
     """A video that a data set describes. `bouts` is empty where it has no labels."""
 
     video: Video
     scene: Scene
     frames: int  # duration x fps
-    bouts: list[Bout]
+    bouts: list[ScriptedBout]
 
 
-class Take(NamedTuple):
+class SharedTrack(NamedTuple):
     """One track, from frame `first` up to `stop`, and the videos that share it."""
 
-    rows: list[Row]
+    rows: list[VideoRow]
     first: int
     stop: int
-    bouts: list[Bout]  # on the track's clock
+    bouts: list[ScriptedBout]  # on the track's clock
 
 
-def plan_takes(rows: Sequence[Row]) -> list[Take]:
+def plan_tracks(rows: Sequence[VideoRow]) -> list[SharedTrack]:
     rates: dict[str, Counter[int]] = defaultdict(Counter)
     for row in rows:
         rates[row.video.lab][round(row.scene.fps)] += 1
     return [_take(copies, rates[copies[0].video.lab].most_common(1)[0][0]) for copies in _group_copies(rows)]
 
 
-def track(take: Take, rng: np.random.Generator) -> tuple[np.ndarray, bool, type]:
+def track(take: SharedTrack, rng: np.random.Generator) -> tuple[np.ndarray, bool, type]:
     """The take's points (see `film`), whether its file keeps rows for missing points, and its type of frame number."""
     row = take.rows[0]
     actions = {action for actions in row.video.scored_actions().values() for action in actions}
@@ -56,7 +56,7 @@ def track(take: Take, rng: np.random.Generator) -> tuple[np.ndarray, bool, type]
     return xy, keep_missing, np.int16 if take.stop - 1 <= np.iinfo(np.int16).max else np.int32
 
 
-def _take(copies: list[Row], usual_fps: int) -> Take:
+def _take(copies: list[VideoRow], usual_fps: int) -> SharedTrack:
     row = copies[0]
     labelled = [bout for copy in copies for bout in copy.bouts]
     stop = max([row.frames, *(bout.stop for bout in labelled)])
@@ -64,21 +64,21 @@ def _take(copies: list[Row], usual_fps: int) -> Take:
         # Labels were counted at the lab's usual rate, which this camera did not have; identities are mixed up too.
         ratio, mice = SLOW_FPS / LABEL_FPS, row.scene.mice
         bouts = [
-            Bout((agent + 1) % mice, (target + 1) % mice, action, round(start * ratio), round(end * ratio))
+            ScriptedBout((agent + 1) % mice, (target + 1) % mice, action, round(start * ratio), round(end * ratio))
             for agent, target, action, start, end in row.bouts
         ]
-        return Take(copies, 0, round(stop * ratio), bouts)
+        return SharedTrack(copies, 0, round(stop * ratio), bouts)
     # Labels beyond the stated duration mean a track that starts late or, where that is not enough, is longer.
     first = min([stop - row.frames, *(bout.start for bout in labelled)])
-    return Take(copies, max(first, 0), stop, row.bouts)
+    return SharedTrack(copies, max(first, 0), stop, row.bouts)
 
 
-def _group_copies(rows: Sequence[Row]) -> list[list[Row]]:
+def _group_copies(rows: Sequence[VideoRow]) -> list[list[VideoRow]]:
     """Group the videos that are one recording: the same scene and length, with labels on much the same frames.
 
     Rows alone cannot tell, since many labs film every video alike.
     """
-    alike: dict[tuple[Scene, int], list[list[Row]]] = defaultdict(list)
+    alike: dict[tuple[Scene, int], list[list[VideoRow]]] = defaultdict(list)
     for row in rows:
         if row.bouts:
             groups = alike[row.scene, row.frames]
@@ -89,7 +89,7 @@ def _group_copies(rows: Sequence[Row]) -> list[list[Row]]:
     return [group for groups in alike.values() for group in groups] + [[row] for row in rows if not row.bouts]
 
 
-def _labels_agree(first: Row, second: Row) -> bool:
+def _labels_agree(first: VideoRow, second: VideoRow) -> bool:
     """Whether the two videos' labelled frames correlate."""
     one, other = _labelled_frames(first), _labelled_frames(second)
     share_one, share_other, share_both = (np.count_nonzero(mask) / len(mask) for mask in (one, other, one & other))
@@ -97,7 +97,7 @@ def _labels_agree(first: Row, second: Row) -> bool:
     return bool(spread > 0 and (share_both - share_one * share_other) / spread > MIN_COPY_CORRELATION)
 
 
-def _labelled_frames(row: Row) -> np.ndarray:
+def _labelled_frames(row: VideoRow) -> np.ndarray:
     labelled = np.zeros(row.frames, bool)
     for bout in row.bouts:
         labelled[bout.start : bout.stop] = True

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from .body import render
 from .motion import move
-from .noise import add_tracking_noise
-from .repertoire import CORE_ACTIONS
-from .script import Bout, cue, improvise
+from .repertoire import CORE_ACTIONS, MOTION_TABLE
+from .script import ScriptedBout, cue, improvise
 
 SIZE_RANGE = (0.92, 1.08)
+
+JITTER_CM = 0.08
+GAP_S = 0.15
+JUMP_SHARE = 0.001
+JUMP_CM = 8.0
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,13 @@ class Scene:
 
 def simulate_video(
     scene: Scene, frames: int, rng: np.random.Generator, actions: Sequence[str] = CORE_ACTIONS
-) -> tuple[np.ndarray, list[Bout]]:
+) -> tuple[np.ndarray, list[ScriptedBout]]:
     """Tracked points (see `film`) of mice that improvise `actions`, and the bouts that they acted out."""
     bouts = improvise(actions, scene.mice, frames, scene.fps, rng)
     return film(scene, bouts, frames, rng), bouts
 
 
-def film(scene: Scene, bouts: Sequence[Bout], frames: int, rng: np.random.Generator) -> np.ndarray:
+def film(scene: Scene, bouts: Sequence[ScriptedBout], frames: int, rng: np.random.Generator) -> np.ndarray:
     """float32 [frames, mice, parts, 2] in pixels, NaN where lost: a tracker's view of mice that act out `bouts`."""
     motion, partner = cue(bouts, scene.mice, frames, scene.fps)
     postures = move(motion, partner, scene.fps, scene.arena_cm, rng)
@@ -50,3 +55,24 @@ def film(scene: Scene, bouts: Sequence[Bout], frames: int, rng: np.random.Genera
 def video_rng(seed: int, lab: str, video: int | str) -> np.random.Generator:
     """A video's own random numbers, so that it is the same whichever others are simulated, and in whatever order."""
     return np.random.default_rng([seed % 2**64, zlib.crc32(lab.encode()), zlib.crc32(str(video).encode())])
+
+
+def add_tracking_noise(xy: np.ndarray, motion: np.ndarray, fps: float, rng: np.random.Generator) -> None:
+    """Spoil `xy` [frames, mice, parts, 2] (cm) in place. `motion` [frames, mice] says where points are hard to see."""
+    jitter = rng.standard_normal(xy.shape, np.float32)
+    jitter *= JITTER_CM
+    xy += jitter
+    points = xy.reshape(-1, 2)
+    jumps = rng.integers(len(points), size=rng.binomial(len(points), JUMP_SHARE))
+    points[jumps] += rng.normal(0, JUMP_CM, (len(jumps), 2))
+    gap_frames = max(GAP_S * fps, 1.0)
+    gaps_a_frame = MOTION_TABLE["lost_share"][motion] * xy.shape[2] / gap_frames
+    frame, mouse = np.nonzero(rng.random(motion.shape) < gaps_a_frame)
+    stop = frame + rng.geometric(1 / gap_frames, len(frame))
+    _lose(xy, frame.copy(), stop, mouse.copy(), rng.integers(xy.shape[2], size=len(frame)))
+
+
+@njit(cache=True, nogil=True)
+def _lose(xy: np.ndarray, start: np.ndarray, stop: np.ndarray, mouse: np.ndarray, part: np.ndarray) -> None:
+    for gap in range(len(start)):
+        xy[start[gap] : stop[gap], mouse[gap], part[gap]] = np.nan

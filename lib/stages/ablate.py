@@ -8,13 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..ablation.variants import VARIANTS
-from ..catalogue import Catalogue
 from ..console import print_table, say
+from ..data.catalogue import Catalogue
 from ..errors import InputError
+from ..evaluate.intervals import can_resample, interval, overall, resampled_f1
 from ..io.files import atomic, read_json
 from ..io.tables import write_table
-from ..uncertainty import can_resample, interval, overall, resampled_f1
-from ..workdir import WorkDir
+from ..work.folder import WorkDir
+from ..work.runs import current_training
 from . import features, preprocess, train, tune
 
 
@@ -48,7 +49,7 @@ def _scores(work: WorkDir, catalogue: Catalogue, seeds: int) -> np.ndarray:
     for seed in range(work.settings.seed, work.settings.seed + seeds):
         seeded = replace(work, settings=replace(work.settings, seed=seed))
         train.run(seeded)
-        finished = tune.finish(seeded, catalogue, [train.current(seeded, catalogue)], name=None, quiet=True)
+        finished = tune.finish(seeded, catalogue, [current_training(seeded, catalogue)], name=None, quiet=True)
         counts.append(pd.read_parquet(finished.folder / "counts.parquet"))
     if (record := read_json(finished.record))["score"] is None:
         raise InputError(work.data, "has too few labelled videos to hold any out", "Label at least two.")

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from ..console import print_table, progress, say, warn
+from ..data.labels import Labels
+from ..data.skeleton import match_parts, require_skeleton
+from ..data.tracks import Tracks, without_doubted
+from ..data.video import Video
 from ..errors import InputError
-from ..importing.parts import DEFAULT_MIN_LIKELIHOOD, without_doubted
+from ..importing.parts import DEFAULT_MIN_LIKELIHOOD
 from ..io.dataset import SPLITS, Dataset, annotation_path, read_dataset, tracking_path
 from ..io.declarations import read_declarations
 from ..io.formats import LABEL_FORMATS, POSE_FORMATS, Format, identify
-from ..io.labels import Labels
 from ..io.tracking import read_annotation, read_tracking
-from ..io.tracks import Tracks
 from ..pose import quality
-from ..pose.names import match_parts, require_skeleton
-from ..video import Video
 
 CUTOFFS = (DEFAULT_MIN_LIKELIHOOD, 0.1, 0.3, 0.6, 0.9)
 MUCH_MISSING = 0.5

@@ -9,19 +9,23 @@ from typing import Any
 
 import torch
 
-from ..catalogue import Catalogue, Entry
 from ..console import say, warn
+from ..data.catalogue import Catalogue, Entry
+from ..discovery import export as discover_export
+from ..discovery import labels_file as discovery_labels
+from ..discovery import model_file as discovery_model
+from ..discovery import names_file as discovery_names
+from ..discovery.labelling import USAGE, summarise, survey
+from ..discovery.model_file import SavedDiscovery, read_discovery, write_discovery
+from ..discovery.names_file import is_edited, read_names, write_blank_names
 from ..discovery.recipe import Recipe, make_recipe
+from ..discovery.study import Windows, fit_on, fitting_tracks, sample_windows
 from ..errors import InputError
-from ..io import discovery_labels, discovery_model, discovery_names
-from ..io.discovery_model import SavedDiscovery, read_discovery, write_discovery
-from ..io.discovery_names import is_edited, read_names, write_blank_names
 from ..io.files import atomic, read_json, write_json
-from ..report.atlas import write_atlas
-from ..workdir import WorkDir, code_digest, digest, file_state
-from . import discover_export, preprocess
-from .discover_fit import Windows, fit_on, fitting_tracks, sample_windows
-from .discover_survey import USAGE, portray, summarise, survey
+from ..pages.atlas import portray, write_atlas
+from ..work.folder import WorkDir
+from ..work.keys import code_digest, digest, file_state
+from ..work.poses import current_catalogue, read_videos
 
 SUMMARY, ATLAS, PORTRAITS = "summary.json", "atlas.html", "atlas.json"
 RESULTS = (discovery_labels.FILE_NAME, USAGE, SUMMARY, ATLAS, PORTRAITS, discover_export.BOUTS)
@@ -43,7 +47,7 @@ def run(
         remedy = f"Run discover without --export, look at {ATLAS}, and write some names there."
         raise InputError((source or out) / discovery_names.FILE_NAME, "names no class", remedy)
 
-    preprocess.current(work)
+    current_catalogue(work)
     catalogue = _with_pairs(work)
     recordings = digest([(entry.key, entry.video, entry.bouts) for entry in catalogue.entries], catalogue.declarations)
     key = digest(recordings, asdict(recipe), code_digest(*CODE))
@@ -96,13 +100,13 @@ def _has_names(folder: Path, saved: SavedDiscovery) -> bool:
 
 def _with_pairs(work: WorkDir) -> Catalogue:
     """Every video with at least two animals, labelled or not, once."""
-    catalogue, _ = preprocess.read_videos(work, unlabelled=True)
+    catalogue, _ = read_videos(work, unlabelled=True)
     for kind, video, detail in catalogue.notes:
         if kind.startswith("broken"):
             warn(f"{video} is left out: {detail}")
     by_id: dict[int, Entry] = {}
     for entry in catalogue.entries:
-        if by_id.setdefault(entry.video.id, entry).pose.track != entry.pose.track:
+        if by_id.setdefault(entry.video.id, entry).pose.fingerprint != entry.pose.fingerprint:
             cause = f"video {entry.video.id} is also in train.csv, with other tracking"
             raise InputError(work.data / "test.csv", cause, "Give each recording its own video_id.")
     entries = [entry for entry in by_id.values() if len(entry.pose.animals) > 1]

@@ -8,17 +8,17 @@ import pandas as pd
 from ..config import Settings
 from ..console import print_table, say
 from ..errors import InputError
+from ..evaluate.intervals import can_resample, interval, overall, resampled_f1
 from ..io.files import read_json
-from ..uncertainty import can_resample, interval, overall, resampled_f1
-from ..workdir import WorkDir
-from . import preprocess, tune
-from .train import data_key
-from .tune import Run
+from ..work.folder import WorkDir
+from ..work.poses import current_catalogue
+from ..work.runs import Run, data_key, run_names
+from . import tune
 
 
 def find_run(root: Path, name: str) -> Run:
     """By its name, its key, or the start of its key."""
-    key = tune.run_names(root).get(name, Path(name).name)
+    key = run_names(root).get(name, Path(name).name)
     found = [run for run in _runs(root) if run.folder.name.startswith(key)]
     if len(found) != 1:
         raise InputError(root / "runs", f"has no single run {name!r}", f"List them: egogat compare --work {root}")
@@ -64,14 +64,12 @@ def _list_runs(root: Path) -> None:
             f"{k}={record['settings'][k]}" for k, value in default.items() if record["settings"].get(k, value) != value
         ]
         about = "a blend" if len(record["trainings"]) > 1 else " ".join(changes)
-        rows.append(
-            [key, " ".join(name for name, k in tune.run_names(root).items() if k == key), record["score"], about]
-        )
+        rows.append([key, " ".join(name for name, k in run_names(root).items() if k == key), record["score"], about])
     print_table(["key", "name", "held-out score", "settings other than fast's"], rows)
 
 
 def blend(work: WorkDir, names: list[str], out: Path, name: str | None) -> None:
-    catalogue = preprocess.current(work)
+    catalogue = current_catalogue(work)
     trainings = list(dict.fromkeys(training for n in names for training in find_run(work.root, n).trainings()))
     records = [read_json(training.record) for training in trainings]
     pose = work.settings.of("pose")

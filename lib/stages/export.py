@@ -10,21 +10,22 @@ import pandas as pd
 
 from ..config import Settings
 from ..console import say, warn
+from ..data.labels import Clock, Event, Labels
+from ..data.video import Video
 from ..errors import InputError
 from ..io.bento import write_bento
 from ..io.boris import write_boris
-from ..io.labels import Clock, Event, Labels
 from ..io.output_folder import output_folder
 from ..io.tables import write_table
-from ..parallel import parallel_map
+from ..predict.detector import warn_of_lost_points
 from ..results import tables
 from ..results.findings import Findings, animal_names, recording_name
 from ..results.series import LABELS, Series, by_animal
-from ..video import Video
-from ..workdir import WorkDir
-from . import preprocess, tune
-from .detector import warn_of_lost_points
-from .export_sources import Job, Sources, from_model, from_work
+from ..results.sources import RecordingJob, Sources, from_model, from_work
+from ..work.folder import WorkDir
+from ..work.parallel import parallel_map
+from ..work.poses import current_catalogue
+from ..work.runs import current_run
 
 TABLES = ("recordings", "bouts", "summary", "pairs", "bins", "groups", "group_bins", "boris")
 BIN_RANGE_S = (1, 10**6)
@@ -47,8 +48,8 @@ class Exported:
 
 
 def run(work: WorkDir, out: Path, options: Options) -> None:
-    catalogue = preprocess.current(work)
-    _export(*from_work(work, catalogue, tune.current(work, catalogue)), out, options)
+    catalogue = current_catalogue(work)
+    _export(*from_work(work, catalogue, current_run(work, catalogue)), out, options)
 
 
 def run_model(model: Path, data: Path, out: Path, machine: Settings, options: Options) -> None:
@@ -58,7 +59,7 @@ def run_model(model: Path, data: Path, out: Path, machine: Settings, options: Op
     _export(sources, jobs, out, options)
 
 
-def _export(sources: Sources, jobs: list[Job], out: Path, options: Options) -> None:
+def _export(sources: Sources, jobs: list[RecordingJob], out: Path, options: Options) -> None:
     if not BIN_RANGE_S[0] <= options.bin_s <= BIN_RANGE_S[1]:
         raise InputError(
             "--bin-seconds", f"is {options.bin_s:g}", "Give a number from {} to {:,}.".format(*BIN_RANGE_S)
@@ -77,7 +78,9 @@ def _export(sources: Sources, jobs: list[Job], out: Path, options: Options) -> N
     _summarise(joined["recordings"], out, options)
 
 
-def _export_recording(sources: Sources, folder: Path, options: Options, named_job: tuple[Job, str]) -> Exported:
+def _export_recording(
+    sources: Sources, folder: Path, options: Options, named_job: tuple[RecordingJob, str]
+) -> Exported:
     """Write the recording's own files, and return its rows."""
     job, stem = named_job
     findings, _ = sources.examine(job)

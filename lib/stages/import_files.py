@@ -6,21 +6,22 @@ from functools import cache
 from pathlib import Path
 
 from ..console import print_table, progress, say, warn
+from ..data.declarations import Declarations
+from ..data.video import Video
 from ..errors import InputError
 from ..importing.behaviours import declared_kinds, on_top_of, with_kinds
 from ..importing.identity import identify_recordings
 from ..importing.observations import Observations
 from ..importing.parts import DEFAULT_MIN_LIKELIHOOD
 from ..importing.recording import Imported, import_recording, require_new
+from ..importing.table import Row, read_import_table
 from ..importing.video_table import all_kinds, scored_table, video_tables
 from ..io.dataset import VIDEO_TABLES, annotation_path, tracking_path
-from ..io.declarations import FILE_NAME, Declarations, read_declarations, write_declarations
+from ..io.declarations import FILE_NAME, read_declarations, write_declarations
 from ..io.formats import read_labels, read_pose
-from ..io.import_table import Row, read_import_table
 from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..io.tracking import write_annotation, write_tracking
-from ..video import Video
 
 
 def run(table: Path, out: Path, model: Path | None = None) -> None:

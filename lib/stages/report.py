@@ -9,16 +9,17 @@ import pandas as pd
 
 from ..console import say
 from ..errors import InputError
+from ..evaluate.trust import gather_evidence
 from ..io.files import read_json
-from ..io.model_folder import read_model
-from ..parallel import parallel_map
-from ..report.contents import Experiment, write_report
-from ..report.digest import Digest, digest_recording
-from ..results.trust import gather_evidence
-from ..thresholds import Thresholds
-from ..workdir import WorkDir
-from . import preprocess, tune
-from .export_sources import Job, Sources, from_work
+from ..pages.contents import Experiment, write_report
+from ..pages.digest import Digest, digest_recording
+from ..predict.model_folder import read_model
+from ..predict.thresholds import Thresholds
+from ..results.sources import RecordingJob, Sources, from_work
+from ..work.folder import WorkDir
+from ..work.parallel import parallel_map
+from ..work.poses import current_catalogue
+from ..work.runs import current_run
 
 MAX_PREDICTED = 60  # recordings without labels
 MAX_SHOWN = 24  # recordings with an ethogram, of which held-out ones may take two thirds before others have a turn
@@ -28,8 +29,8 @@ MAX_CLIPS = 480  # of their bouts
 def run(work: WorkDir, out: Path) -> None:
     if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
         raise InputError(out, "is not the name of an HTML file", "Give --out a name such as report.html.")
-    catalogue = preprocess.current(work)
-    finished = tune.current(work, catalogue)
+    catalogue = current_catalogue(work)
+    finished = current_run(work, catalogue)
     sources, all_jobs = from_work(work, catalogue, finished)
     jobs = _analysed(all_jobs)
     digest = Digest()
@@ -52,19 +53,19 @@ def run(work: WorkDir, out: Path) -> None:
     say(f"report: {out}, {out.stat().st_size / 1e6:.1f} MB")
 
 
-def _digest(sources: Sources, thresholds: Thresholds, job_and_clips: tuple[Job, int]) -> Digest:
+def _digest(sources: Sources, thresholds: Thresholds, job_and_clips: tuple[RecordingJob, int]) -> Digest:
     job, clips = job_and_clips
     return digest_recording(*sources.examine(job), thresholds.of(job.video.lab), clips)
 
 
-def _analysed(jobs: list[Job]) -> list[Job]:
+def _analysed(jobs: list[RecordingJob]) -> list[RecordingJob]:
     """All that have labels or should have, and a sample of the others."""
     optional = [i for i, job in enumerate(jobs) if not (job.video.split == "train" and job.video.whitelist)]
     dropped = set(optional) - set(_spread(optional, MAX_PREDICTED))
     return [job for i, job in enumerate(jobs) if i not in dropped]
 
 
-def _clip_counts(jobs: list[Job]) -> list[int]:
+def _clip_counts(jobs: list[RecordingJob]) -> list[int]:
     """For each recording, how many bouts to list; 0 for one that is not shown."""
     held_out = [i for i, job in enumerate(jobs) if job.held_out_bouts is not None]
     unlabelled = [i for i, job in enumerate(jobs) if not job.entry or job.entry.bouts is None]

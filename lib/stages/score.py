@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..console import print_table, say
+from ..console import say
 from ..errors import InputError
+from ..evaluate.metric import frame_counts, overall_score, print_scores, score_table
 from ..io.dataset import annotation_path, read_dataset
 from ..io.submission import read_submission, require_exclusive, with_mouse_names
 from ..io.tracking import read_annotation
-from ..metric import frame_counts, lab_scores, overall_score, score_table
 
 
 def run(submission: Path, data: Path) -> None:
@@ -38,12 +38,3 @@ def score(submission: Path, data: Path) -> pd.DataFrame:
         say(f"No video of {submission} has labels in {data}: test videos cannot be scored.")
     counts = frame_counts(truth, kept)
     return score_table(counts.assign(lab=[videos[i].lab for i in counts.video_id]))
-
-
-def print_scores(table: pd.DataFrame) -> None:
-    rows = []
-    for lab, mean in lab_scores(table).items():
-        own = table[table.lab == lab]
-        rows += [[lab, row.action, row.f1, row.precision, row.recall, row.tp + row.fn] for row in own.itertuples()]
-        rows.append([lab, "(mean)", f"{mean:.6f}", "", "", ""])
-    print_table(["lab", "action", "F1", "precision", "recall", "true frames"], rows)

@@ -7,15 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from ..console import progress, say
+from ..data.tracks import Tracks
 from ..errors import InputError
 from ..io.dataset import SPLITS, VIDEO_TABLES
 from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..io.tracking import BOUT_COLUMNS, write_annotation, write_tracking
-from ..io.tracks import Tracks
 from ..simulate.labs import DEFAULT_LABS, Lab, video_row
+from ..simulate.like import read_rows, write_like
 from ..simulate.video import simulate_video, video_rng
-from .simulate_like import read_rows, write_like
 
 
 def run(

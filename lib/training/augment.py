@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from ..config import Settings
+from ..data.recording import TAIL_TIP
 from ..pose import columns as c
-from ..pose.recording import TAIL_TIP
-from .sampling import Windows
+from .sampling import Batch
 from .targets import UNSCORED
 
 
@@ -37,7 +37,7 @@ class Augmenter:
     def _chance(self, share: float, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device) < share
 
-    def __call__(self, windows: Windows) -> Windows:
+    def __call__(self, windows: Batch) -> Batch:
         s, count = self.settings, len(windows.features)
         # Swapping roles keeps the meaning of an undirected action alone, so the others go unscored in that window.
         swapped = self._chance(0.5, count) & ((windows.targets != UNSCORED) & self.undirected).flatten(1).any(dim=1)

@@ -18,7 +18,7 @@ class Arrays(Protocol):
     def __getitem__(self, index: int) -> np.ndarray: ...
 
 
-class Windows(NamedTuple):
+class Batch(NamedTuple):
     features: Tensor  # [B, T, columns]; int16 as drawn, in natural units once augmented
     targets: Tensor  # int8 [B, T, actions]
     ids: Tensor  # [B, 3]: lab, agent, target
@@ -83,7 +83,7 @@ class Sampler:
         has_action = np.convolve(best > 0, np.ones(3))[1:-1] > 0
         return np.where(has_action, settings.action_boost, 1.0) * (best >= 0)
 
-    def draw(self, count: int) -> Windows:
+    def draw(self, count: int) -> Batch:
         chance, shift = torch.rand(2, count, dtype=torch.float64, device=self.device)
         picks = torch.searchsorted(self.cumulative, chance * self.cumulative[-1], right=True)
         picks = picks.clamp(max=len(self.starts) - 1)
@@ -95,7 +95,7 @@ class Sampler:
         features = self.features.gather(streams, steps)
         targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
         targets = targets.masked_fill(~valid[..., None], UNSCORED)
-        return Windows(features, targets, self.ids[streams], valid if self.pads else None)
+        return Batch(features, targets, self.ids[streams], valid if self.pads else None)
 
 
 def _frequency(targets: Arrays) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from ..catalogue import Entry
+from ..data.catalogue import Entry
 
 HOLD_OUT = 4  # a single network is trained beside one held-out part in this many
 NEVER_HELD_OUT = -1
@@ -60,7 +60,7 @@ def _holdings(group: list[Entry]) -> Counter[tuple[str, str]]:
 
 
 def _links(entry: Entry, animals: bool) -> list[Hashable]:
-    return [entry.pose.track, *((entry.video.lab, animal) for animal in entry.video.subjects.values() if animals)]
+    return [entry.pose.fingerprint, *((entry.video.lab, animal) for animal in entry.video.subjects.values() if animals)]
 
 
 def _connect(entries: list[Entry], links: Iterable[list[Hashable]]) -> list[list[Entry]]:

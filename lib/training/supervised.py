@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from ..config import Settings
+from ..data.catalogue import Vocabulary
 from ..model import Network
 from ..pose import columns as c
-from ..vocabulary import Vocabulary
 from . import hardware
 from .augment import Augmenter, Views
 from .loop import Plan

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..catalogue import Entry
-from ..video import Pair
+from ..data.catalogue import Entry
+from ..data.video import Pair
 
 FULL = 100  # a target is the percentage of a step's frames that the action fills
 UNSCORED = -1

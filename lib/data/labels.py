@@ -1,0 +1,91 @@
+"""What every label reader returns, and what the label writers take."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from ..errors import InputError
+from .tracks import MAX_FRAMES
+
+
+class Clock(Enum):
+    """How a file counts time."""
+
+    SECONDS = "seconds"
+    FRAMES = "frames from 0, stop exclusive"
+    FRAMES_FROM_ONE = "frames from 1, stop inclusive"
+    SECONDS_FROM_ONE = "frames from 1, stop inclusive, divided by the frame rate"
+
+    def frames(self, start: float, stop: float, fps: float) -> tuple[int, int]:
+        """The range from 0 with an exclusive stop. Seconds go to the nearest frame boundary."""
+        scale = fps if self in (Clock.SECONDS, Clock.SECONDS_FROM_ONE) else 1
+        first = self in (Clock.FRAMES_FROM_ONE, Clock.SECONDS_FROM_ONE)
+        return round(start * scale) - first, round(stop * scale)
+
+
+@dataclass(frozen=True)
+class Event:
+    """A bout or a point event, in the time of its file's clock."""
+
+    behaviour: str
+    start: float
+    stop: float
+    subject: str = ""  # who acts; "" where the file names nobody
+    target: str = ""
+    modifiers: tuple[str, ...] = ()
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class ScoredVideo:
+    """A video that was scored, as far as the label file describes it."""
+
+    name: str = ""  # without folder and extension
+    fps: float | None = None
+    duration_s: float | None = None
+    start_s: float | None = 0.0  # on the labels' clock; later than 0 where videos were played one after another
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels of one recording (in BORIS, one observation)."""
+
+    bouts: Sequence[Event]
+    clock: Clock
+    name: str = ""
+    points: Sequence[Event] = ()
+    videos: Sequence[ScoredVideo] = ()
+    behaviours: Sequence[str] = ()  # the ethogram, where the file lists one
+    span: tuple[float, float, Clock] | None = None  # what was scored, where the file says
+    has_channels: bool = False  # subjects are streams or channels, which may or may not stand for animals
+
+    @classmethod
+    def of_frames(
+        cls, name: str, bouts: Sequence[Event], fps: float, frames: int, behaviours: Sequence[str] = ()
+    ) -> "Labels":
+        """Labels to write, from bouts in frames from 0 with an exclusive stop."""
+        video = ScoredVideo(name, fps, frames / fps)
+        return cls(bouts, Clock.FRAMES, name, videos=[video], behaviours=behaviours, span=(0, frames, Clock.FRAMES))
+
+    @property
+    def fps(self) -> float | None:
+        return self.videos[0].fps if self.videos else None
+
+
+def checked(event: Event, path: Path) -> Event:
+    """The event, if it has a name and times that can be."""
+    if not event.behaviour:
+        cause = "names no behaviour"
+    elif math.isnan(event.start) or math.isnan(event.stop):
+        cause = f"{event.behaviour} has no start or no stop"
+    elif max(abs(event.start), abs(event.stop)) > MAX_FRAMES:
+        cause = f"{event.behaviour} has a time past the limit of {MAX_FRAMES:,}"
+    elif event.stop < event.start:
+        cause = f"{event.behaviour} stops at {event.stop:.10g}, before it starts at {event.start:.10g}"
+    else:
+        return event
+    raise InputError(
+        path, f"line {event.line}: {cause}", "Mend that line, or export the file again if it is cut short."
+    )

@@ -1,0 +1,1 @@
+"""The report, the atlas and the review page, on one player."""

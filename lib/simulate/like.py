@@ -1,0 +1,117 @@
+"""`simulate --like`: tracking for another data set's rows and labels, to rehearse load and plumbing."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+
+from ..console import progress, say
+from ..data.tracks import MAX_FRAMES, Tracks
+from ..data.video import Video
+from ..errors import InputError
+from ..io.dataset import REQUIRED, SPLITS, VIDEO_TABLES, annotation_path, read_dataset, table_paths, tracking_path
+from ..io.output_folder import output_folder
+from ..io.tables import numbers, read_table, write_table
+from ..io.tracking import read_annotation, write_tracking
+from .body import PARTS_CM
+from .labs import MAX_MICE
+from .script import ScriptedBout
+from .traps import SharedTrack, VideoRow, plan_tracks, track
+from .video import Scene, video_rng
+
+POSITIVE = ("frames_per_second", "video_duration_sec", "pix_per_cm_approx")
+ARENA, IMAGE = ("arena_width_cm", "arena_height_cm"), ("video_width_pix", "video_height_pix")
+MAX_THREADS = 8  # each holds a whole video
+
+
+def read_rows(like: Path) -> list[VideoRow]:
+    videos = read_dataset(like).videos
+    by_split = {split: [video for video in videos if video.split == split] for split in SPLITS}
+    return [row for split in SPLITS if by_split[split] for row in _read_split(like, split, by_split[split])]
+
+
+def write_like(out: Path, like: Path, rows: list[VideoRow], labs: list[str], seed: int) -> None:
+    """Write the videos of `labs`. Each is the same whichever other labs are written."""
+    takes = [take for take in plan_tracks(rows) if any(row.video.lab in labs for row in take.rows)]
+    with output_folder(out, "simulate", VIDEO_TABLES) as folder:
+        _copy_tables(like, folder, labs)
+        workers = Parallel(min(cpu_count(), MAX_THREADS), prefer="threads", return_as="generator_unordered")
+        jobs = workers(delayed(_write_take)(folder, like, take, labs, seed) for take in takes)
+        videos = sum(progress(jobs, "simulating", len(takes)))
+    say(f"simulated {videos} videos like those of {like} in {out}")
+
+
+def _read_split(like: Path, split: str, videos: list[Video]) -> Iterator[VideoRow]:
+    path = like / f"{split}.csv"
+    table = read_table(path, (*REQUIRED, "video_duration_sec", "body_parts_tracked"), (*ARENA, *IMAGE))
+    table = table.assign(**{column: "" for column in (*ARENA, *IMAGE) if column not in table})
+    values = pd.DataFrame({column: numbers(table, column, path) for column in (*POSITIVE, *ARENA, *IMAGE)})
+    for video, line, parts, row in zip(videos, table.index, table["body_parts_tracked"], values.to_dict("records")):
+        bouts = _read_bouts(annotation_path(like, video)) if split == "train" else []
+        try:
+            yield _row(video, parts, row, bouts)
+        except (ValueError, TypeError) as error:
+            raise InputError(path, f"line {line}: {error}", "Correct that row, or remove it.") from error
+
+
+def _row(video: Video, parts_json: str, values: dict, bouts: list[ScriptedBout]) -> VideoRow:
+    if lacking := [column for column in POSITIVE if not values[column] > 0]:
+        raise ValueError(f"{', '.join(lacking)} must be above zero")
+    if Path(video.lab).name != video.lab or video.lab == "..":
+        raise ValueError(f"lab_id {video.lab!r} cannot be a folder's name")
+    parts = tuple(json.loads(parts_json))
+    if not parts or not set(parts) <= PARTS_CM.keys():
+        raise ValueError(f"body_parts_tracked is {parts_json}, but simulated mice have: {', '.join(sorted(PARTS_CM))}")
+    fps, duration_s, px_per_cm = (values[column] for column in POSITIVE)
+    frames = max(1, round(duration_s * fps))
+    if max([frames, *(bout.stop for bout in bouts)]) > MAX_FRAMES:
+        raise ValueError(f"the video or its labels run beyond {MAX_FRAMES:,} frames")
+    image_cm = np.array([values[column] for column in IMAGE]) / px_per_cm
+    arena_cm = np.fmin([values[column] for column in ARENA], image_cm)
+    arena_cm = np.where(arena_cm > 0, arena_cm, Scene.arena_cm)
+    margin_px = np.fmax(image_cm - arena_cm, 0) * px_per_cm / 2
+    scene = Scene(parts, _count_mice(video, bouts), fps, px_per_cm, tuple(arena_cm), tuple(margin_px))
+    return VideoRow(video, scene, frames, bouts)
+
+
+def _count_mice(video: Video, bouts: list[ScriptedBout]) -> int:
+    """The highest mouse that the row describes or that a label or the whitelist names."""
+    described = [n for n in range(1, MAX_MICE + 1) if any(name.startswith(f"mouse{n}_") for name in video.columns)]
+    labelled = [max(bout.agent, bout.target) + 1 for bout in bouts]
+    return max([*described, *labelled, *map(max, video.scored_actions())], default=2)
+
+
+def _read_bouts(path: Path) -> list[ScriptedBout]:
+    if not path.exists():
+        return []
+    table = read_annotation(path)
+    if not table[["agent_id", "target_id"]].isin(range(1, MAX_MICE + 1)).all(axis=None):
+        raise InputError(path, f"names a mouse outside 1 to {MAX_MICE}", "Number the mice from 1.")
+    return [ScriptedBout(agent - 1, target - 1, *rest) for agent, target, *rest in table.to_numpy(object).tolist()]
+
+
+def _copy_tables(like: Path, folder: Path, labs: list[str]) -> None:
+    for path in filter(Path.exists, table_paths(like)):
+        shutil.copyfile(path, folder / path.name)
+        if path.stem in SPLITS:
+            table = read_table(path, REQUIRED)
+            if not (chosen := table["lab_id"].isin(labs)).all():
+                write_table(table[chosen], folder / path.name)
+
+
+def _write_take(folder: Path, like: Path, take: SharedTrack, labs: list[str], seed: int) -> int:
+    """Write the track and the labels of each of the take's videos, and return how many those were."""
+    original, scene = take.rows[0].video, take.rows[0].scene
+    xy, keep_missing, frame_type = track(take, video_rng(seed, original.lab, original.id))
+    tracks = Tracks(xy, [str(mouse + 1) for mouse in range(scene.mice)], list(scene.parts))
+    videos = [row.video for row in take.rows if row.video.lab in labs]
+    for video in videos:
+        write_tracking(tracking_path(folder, video), tracks, keep_missing, frame_type)
+        if video.split == "train" and annotation_path(like, video).exists():
+            annotation_path(folder, video).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(annotation_path(like, video), annotation_path(folder, video))
+    return len(videos)

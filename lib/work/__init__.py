@@ -1,0 +1,1 @@
+"""The work folder: artifacts, their keys, and running in parallel."""

@@ -1,0 +1,121 @@
+"""The artifacts of stages 3 and 4: trainings, and the finished runs that are made of them."""
+
+import filecmp
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..data.catalogue import Catalogue, Entry, Vocabulary
+from ..data.video import Pair
+from ..errors import InputError
+from ..io.files import read_json
+from ..io.output_folder import output_folder
+from .folder import WorkDir
+from .keys import code_digest, digest, file_state
+from .poses import current_catalogue
+from .streams import Stream, current_streams
+
+TRAINING_CODE = (
+    "training.members",
+    "predict.inference",
+)
+
+TUNING_CODE = ("evaluate.held_out",)
+
+
+@dataclass(frozen=True)
+class Training:
+    """One training's folder. Its `training.json`, written last, has the settings, folds, members and curves."""
+
+    folder: Path
+
+    @property
+    def record(self) -> Path:
+        return self.folder / "training.json"
+
+    def held_out(self, entry: Entry, pair: Pair) -> Path:
+        """float16 [actions, frames], for the pair's scored actions that the vocabulary has."""
+        return self.folder / "held_out" / f"{entry.video.id}_{pair[0]}_{pair[1]}.npy"
+
+    def is_finished(self) -> bool:
+        return self.record.exists() and all((self.folder / name).exists() for name in read_json(self.record)["files"])
+
+
+def current_training(work: WorkDir, catalogue: Catalogue) -> Training:
+    """Stage 3's result, for tuning."""
+    training = locate_training(work, catalogue, current_streams(work, catalogue))
+    if not training.is_finished():
+        raise work.stale("the trained networks are", "03_train.py")
+    return training
+
+
+def data_key(catalogue: Catalogue) -> str:
+    """Changes with the labelled videos, and with anything that decides their folds."""
+    return digest([(replace(e.video, columns={}), e.pose.fingerprint, e.bouts) for e in catalogue.labelled])
+
+
+def locate_training(work: WorkDir, catalogue: Catalogue, streams: list[Stream]) -> Training:
+    vocabulary, settings = Vocabulary.of(catalogue), work.settings
+    if not vocabulary.actions:
+        remedy = "Add labels, or find behaviours without any: python -m lib discover."
+        raise InputError(work.data / "train.csv", "no usable video has a labelled bout in its whitelist", remedy)
+    files = [path.name for stream in streams for path in stream.files()]
+    key = digest(
+        files, data_key(catalogue), vocabulary, settings.of("network", "training"), code_digest(*TRAINING_CODE)
+    )
+    return Training(work.root / "trained" / key)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One finished experiment: `model/`, and the held-out `counts.parquet`, `bouts.parquet` and `scores.csv`."""
+
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    @property
+    def record(self) -> Path:
+        """JSON, written last: `trainings` (their keys), `settings`, `data`, `held_out` (video ids) and `score`."""
+        return self.folder / "run.json"
+
+    def trainings(self) -> list[Training]:
+        return [Training(self.folder.parents[1] / "trained" / key) for key in read_json(self.record)["trainings"]]
+
+    def publish(self, folder: Path) -> None:
+        """Copy the model there, leaving alone whatever else the folder holds."""
+        with output_folder(folder, "tune") as temporary:
+            shutil.copytree(self.model, temporary, dirs_exist_ok=True)
+
+    def is_finished(self) -> bool:
+        return self.record.exists() and (self.model / "model.json").exists()
+
+
+def current_run(work: WorkDir, catalogue: Catalogue) -> Run:
+    """Stage 4's result, which WORK/model is a copy of."""
+    result = locate_run(work, catalogue, [current_training(work, catalogue)])
+    if not result.is_finished() or not is_published(work, result):
+        raise work.stale("the thresholds are", "04_tune_thresholds.py")
+    return result
+
+
+def run_names(root: Path) -> dict[str, str]:
+    path = root / "runs" / "names.json"
+    return read_json(path) if path.exists() else {}
+
+
+def locate_run(work: WorkDir, catalogue: Catalogue, trainings: list[Training]) -> Run:
+    keys = [training.folder.name for training in trainings]
+    key = digest(keys, work.settings.of("decoding"), catalogue.declarations, code_digest(*TUNING_CODE))
+    return Run(work.root / "runs" / key)
+
+
+def is_published(work: WorkDir, result: Run) -> bool:
+    copies = {path: work.root / "model" / path.name for path in result.model.iterdir()}
+    return all(file_state(copy) and filecmp.cmp(path, copy) for path, copy in copies.items())
+
+
+def finished_run(work: WorkDir) -> Run:
+    return current_run(work, current_catalogue(work))
