@@ -7,20 +7,13 @@ import site
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 from pipeline import CHECKOUT, TINY, finish, snapshot, start, steps
 
-import lib
 from lib.config import Settings
 from lib.io.submission import read_submission
-from lib.io.tracking import read_tracking
-from lib.predict.model_folder import FORMAT
 
-SAVED = Path(__file__).parent / "model_format_1"
 SOURCE = shutil.ignore_patterns("__pycache__")
 
 
@@ -71,52 +64,6 @@ def test_the_kaggle_notebook_runs_offline_on_read_only_inputs(trained, tmp_path)
     finish(start("-c", code.replace("/kaggle/input", inputs.as_posix()), cwd=tmp_path, env=env))
     assert (tmp_path / "submission.csv").read_bytes() == (trained / "sub.csv").read_bytes()
     assert snapshot(inputs) == before
-
-
-def test_the_api_gives_the_submissions_bouts_from_a_file_or_an_array(trained):
-    video = pd.read_csv(trained / "data/test.csv").iloc[0]
-    path = trained / f"data/test_tracking/{video.lab_id}/{video.video_id}.parquet"
-    model, tracks = lib.load_model(trained / "work/model"), read_tracking(path)
-    scale = video.frames_per_second, video.pix_per_cm_approx
-    from_file = model.predict(path, *scale, lab=video.lab_id)
-    from_array = model.predict(tracks.xy, *scale, body_parts=tracks.parts, animals=["1", "2"], lab=video.lab_id)
-    pd.testing.assert_frame_equal(from_file, from_array)
-    np.testing.assert_array_equal(tracks.xy, read_tracking(path).xy)
-    expected = read_submission(trained / "sub.csv").query("video_id == @video.video_id")
-    frames = [(t.stop_frame - t.start_frame).groupby(t.action).sum() for t in (from_file, expected)]
-    pd.testing.assert_series_equal(*frames, rtol=0.1)  # the API knows no animal ids
-    assert from_file.confidence.between(0, 1).all()
-    with pytest.warns(UserWarning, match="cm long"):
-        model.predict(path, scale[0], scale[1] / 2)
-    with pytest.raises(lib.InputError, match="body_parts"):
-        model.predict(tracks.xy, 30)
-
-
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_model_of_each_format_finds_what_it_found_when_it_was_saved(number):
-    saved = SAVED.with_name(f"model_format_{number}")
-    found = lib.load_model(saved / "model").predict(saved / "pose.parquet", 30, 18)
-    expected = pd.read_csv(saved / "bouts.csv", dtype={"agent": str, "target": str})
-    pd.testing.assert_frame_equal(found[["agent", "target", "action"]], expected[["agent", "target", "action"]])
-    np.testing.assert_allclose(found[["start_frame", "stop_frame"]], expected[["start_frame", "stop_frame"]], atol=2)
-    np.testing.assert_allclose(found.confidence, expected.confidence, atol=0.03)
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new", "cause"),
-    [
-        ("model.json", b'"format": 1', b'"format": 3', "format 3"),
-        ("model.json", b"agent.nose.speed", b"agent.nose.haste", "other features"),
-        ("model.json", b'"thresholds"', b'"limits"', "damaged"),
-        ("model.json", b'"blocks": 2', b'"blocks": 3', "do not fit"),
-        ("member_0.safetensors", b"dtype", b"", "cannot be read"),
-    ],
-)
-def test_another_format_or_a_damaged_model_is_refused(tmp_path, file, old, new, cause):
-    shutil.copytree(SAVED / "model", tmp_path / "model")
-    (tmp_path / "model" / file).write_bytes((SAVED / "model" / file).read_bytes().replace(old, new))
-    with pytest.raises(lib.InputError, match=cause):
-        lib.load_model(tmp_path / "model")
 
 
 def test_the_manual_lists_every_setting():

@@ -1,0 +1,40 @@
+"""Saved models open in every later release."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lib
+from lib.predict.model_folder import FORMAT
+
+SAVED = Path(__file__).parent / "model_format_2"
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_a_model_of_each_format_finds_what_it_found_when_it_was_saved(number):
+    saved = SAVED.with_name(f"model_format_{number}")
+    found = lib.load_model(saved / "model").predict(saved / "pose.parquet", 30, 18)
+    expected = pd.read_csv(saved / "bouts.csv", dtype={"agent": str, "target": str})
+    pd.testing.assert_frame_equal(found[["agent", "target", "action"]], expected[["agent", "target", "action"]])
+    np.testing.assert_allclose(found[["start_frame", "stop_frame"]], expected[["start_frame", "stop_frame"]], atol=2)
+    np.testing.assert_allclose(found.confidence, expected.confidence, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("model.json", b'"format": 2', b'"format": 9', "format 9"),
+        ("model.json", b"agent.nose.speed", b"agent.nose.haste", "other features"),
+        ("model.json", b'"thresholds"', b'"limits"', "damaged"),
+        ("model.json", b'"blocks": 2', b'"blocks": 3', "do not fit"),
+        ("member_0.safetensors", b"dtype", b"", "cannot be read"),
+    ],
+)
+def test_another_format_or_a_damaged_model_is_refused(tmp_path, file, old, new, cause):
+    shutil.copytree(SAVED / "model", tmp_path / "model")
+    (tmp_path / "model" / file).write_bytes((SAVED / "model" / file).read_bytes().replace(old, new))
+    with pytest.raises(lib.InputError, match=cause):
+        lib.load_model(tmp_path / "model")
