@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
+
+from ..pose.plane import kernel
 
 NECK_CM = 2.0
 TAIL_BASE_CM = -3.8
@@ -47,7 +48,7 @@ def render(postures: np.ndarray, parts: Sequence[str], sizes: np.ndarray, arena_
     return xy
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _place(
     postures: np.ndarray, parts_cm: np.ndarray, sizes: np.ndarray, wall_x: float, wall_y: float, xy: np.ndarray
 ) -> None:

@@ -1,8 +1,8 @@
 """Mice that follow their cues round an arena. Places and directions are complex numbers, in cm from its middle."""
 
 import numpy as np
-from numba import njit
 
+from ..pose.plane import kernel
 from .repertoire import MOTION_TABLE, Steer
 
 POSTURE = np.dtype(
@@ -23,7 +23,6 @@ POSTURE_S = 0.12
 RHYTHM_HZ = 3.5
 
 ROAM, LAP, AWAY, ARRIVE, HOLD = (int(steer) for steer in Steer)
-_kernel = njit(cache=True, nogil=True)
 
 
 def move(
@@ -40,7 +39,7 @@ def move(
     return postures
 
 
-@_kernel
+@kernel
 def _act_out(
     mice: np.ndarray,
     motion: np.ndarray,
@@ -75,7 +74,7 @@ def _act_out(
             _record(mice[index], table[motion[frame, index]], postures[frame, index])
 
 
-@_kernel
+@kernel
 def _cue_frames(motion: np.ndarray, partner: np.ndarray, start: int, index: int) -> int:
     stop = start
     while stop < len(motion):
@@ -85,14 +84,14 @@ def _cue_frames(motion: np.ndarray, partner: np.ndarray, start: int, index: int)
     return stop - start
 
 
-@_kernel
+@kernel
 def _begin(mouse: np.record, other: np.record, length_s: float) -> None:
     mouse.left_s, mouse.patience_s, mouse.pace = length_s, 0.0, 0.8 + 0.4 * np.random.random()
     # Laps go the way that leads off from the partner.
     mouse.side = 1.0 if (other.centre.conjugate() * mouse.centre).imag >= 0 else -1.0
 
 
-@_kernel
+@kernel
 def _seek(mouse: np.record, other: np.record, style: np.record, dt: float) -> tuple[complex, complex]:
     """The direction to face and the velocity that bring `mouse` to its place beside `other`."""
     spot = other.centre + style.aim_cm * other.heading
@@ -103,7 +102,7 @@ def _seek(mouse: np.record, other: np.record, style: np.record, dt: float) -> tu
     return facing, velocity * min(1.0, style.speed_cm_s / (_length(velocity) + 1e-9))
 
 
-@_kernel
+@kernel
 def _course(mouse: np.record, other: np.record, style: np.record, reach: complex, dt: float) -> complex:
     """The direction in which a mouse that seeks nobody wants to go."""
     if style.steer == LAP:
@@ -122,7 +121,7 @@ def _course(mouse: np.record, other: np.record, style: np.record, reach: complex
     return _unit(mouse.waypoint - mouse.centre)
 
 
-@_kernel
+@kernel
 def _elbow_room(mice: np.ndarray, index: int) -> complex:
     away = 0j
     for other in range(len(mice)):
@@ -131,7 +130,7 @@ def _elbow_room(mice: np.ndarray, index: int) -> complex:
     return away
 
 
-@_kernel
+@kernel
 def _advance(mouse: np.record, style: np.record, facing: complex, velocity: complex, dt: float) -> None:
     """One step towards the wanted direction, velocity and posture."""
     quick, slow = dt / (dt + INERTIA_S), dt / (dt + POSTURE_S)
@@ -152,7 +151,7 @@ def _advance(mouse: np.record, style: np.record, facing: complex, velocity: comp
     mouse.left_s -= dt
 
 
-@_kernel
+@kernel
 def _push_apart(first: np.record, second: np.record, dt: float) -> None:
     between = first.centre - second.centre
     if _length(between) > BODY_WIDTH_CM + 2 * TRUNK_CM[-1]:
@@ -166,7 +165,7 @@ def _push_apart(first: np.record, second: np.record, dt: float) -> None:
     second.centre -= push
 
 
-@_kernel
+@kernel
 def _record(mouse: np.record, style: np.record, posture: np.record) -> None:
     swing = np.sin(mouse.phase)
     posture.centre = mouse.centre + style.thrust_cm * swing * mouse.heading
@@ -174,21 +173,21 @@ def _record(mouse: np.record, style: np.record, posture: np.record) -> None:
     posture.head_rad = style.nod_rad * swing
 
 
-@_kernel
+@kernel
 def _length(vector: complex) -> float:
     return np.sqrt(vector.real**2 + vector.imag**2)  # abs() guards against overflow, at several times the cost
 
 
-@_kernel
+@kernel
 def _unit(vector: complex) -> complex:
     return vector * (1 / (_length(vector) + 1e-9))
 
 
-@_kernel
+@kernel
 def _scale(place: complex, reach: complex) -> complex:
     return complex(place.real * reach.real, place.imag * reach.imag)
 
 
-@_kernel
+@kernel
 def _inside(place: complex, reach: complex) -> complex:
     return complex(min(max(place.real, -reach.real), reach.real), min(max(place.imag, -reach.imag), reach.imag))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ..pose.plane import kernel
 from .body import render
 from .motion import move
 from .repertoire import CORE_ACTIONS, MOTION_TABLE
@@ -72,7 +72,7 @@ def add_tracking_noise(xy: np.ndarray, motion: np.ndarray, fps: float, rng: np.r
     _lose(xy, frame.copy(), stop, mouse.copy(), rng.integers(xy.shape[2], size=len(frame)))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _lose(xy: np.ndarray, start: np.ndarray, stop: np.ndarray, mouse: np.ndarray, part: np.ndarray) -> None:
     for gap in range(len(start)):
         xy[start[gap] : stop[gap], mouse[gap], part[gap]] = np.nan

@@ -1,5 +1,6 @@
 """Stage 1's artifacts: each video's cleaned pose, and the catalogue of them all."""
 
+import zlib
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from .folder import WorkDir
 from .keys import code_digest, digest, file_state, prune
 from .parallel import parallel_map
 
-POSE_CODE = ("pose.loading",)
+POSE_CODE = ("work.poses._clean",)
 LABEL_CODE = ("work.poses",)
 
 
@@ -99,26 +100,31 @@ def _prepare(
 ) -> tuple[Entry | InputError, list[tuple[str, str]]]:
     """One video's entry and remarks on it, or why it cannot be used."""
     from ..io.annotation import with_labels
-    from ..pose.loading import UnknownPartError, load_recording
+    from ..pose.loading import UnknownPartError
 
     video, tracking_state, labels = job
     naming = declarations.body_parts, declarations.ignored_body_parts, declarations.min_likelihood
-    reading = video.fps, video.px_per_cm, video.window, video.part_sources, naming
+    reading = video.fps, video.px_per_cm, video.window, video.part_sources, video.landmarks, naming
     recipe = digest(reading, work.settings.of("pose"), code_digest(*POSE_CODE))
     stem = work.cache("pose", "pose") / f"{video.split}_{video.id}.{digest(recipe, tracking_state)}"
-    if _is_cached(stem):
-        facts = PoseFacts(**read_json(Path(f"{stem}.json")))
-    else:
-        try:
-            recording, facts = load_recording(work.data, video, declarations, work.settings)
-        except InputError as error:
-            if isinstance(error, UnknownPartError) and video.split == "train":
-                raise
-            return error, []
-        write_array(Path(f"{stem}.npy"), recording.pose)
-        write_array(Path(f"{stem}.seen.npy"), recording.seen)
-        write_json(Path(f"{stem}.json"), facts)
     try:
-        return with_labels(Entry(video, facts, stem.name, digest(recipe, facts)), labels)
+        if not _is_cached(stem):
+            _clean(work, video, declarations, stem)
+        stored = read_json(Path(f"{stem}.json"))
+        return with_labels(Entry(video, PoseFacts(**stored["facts"]), stem.name, digest(reading, stored)), labels)
     except InputError as error:
+        if isinstance(error, UnknownPartError) and video.split == "train":
+            raise
         return error, []
+
+
+def _clean(work: WorkDir, video: Video, declarations: Declarations, stem: Path) -> None:
+    """Later stages are keyed by the result, so a change of code or settings that gives the same pose costs no more."""
+    from ..pose.loading import load_recording
+
+    recording, facts = load_recording(work.data, video, declarations, work.settings)
+    arrays = {"npy": recording.pose, "seen.npy": recording.seen}
+    for ending, array in arrays.items():
+        write_array(Path(f"{stem}.{ending}"), array)
+    checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays.values()]
+    write_json(Path(f"{stem}.json"), {"facts": facts, "checksums": checksums})

@@ -4,28 +4,33 @@ import filecmp
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from ..config import Settings
 from ..data.catalogue import Catalogue, Entry, Vocabulary
 from ..data.video import Pair
 from ..errors import InputError
-from ..io.files import read_json
+from ..io.files import atomic, read_json
 from ..io.output_folder import output_folder
-from .folder import WorkDir
+from .folder import WorkDir, is_leader
 from .keys import code_digest, digest, file_state
 from .poses import current_catalogue
 from .streams import Stream, current_streams
 
-TRAINING_CODE = (
-    "training.members",
-    "predict.inference",
-)
-
+TRAINING_CODE = ("training.members",)
+STAGE_3_CODE = ("evaluate.cross_validation",)
 TUNING_CODE = ("evaluate.held_out",)
+# Weights outlive a change of these. Precision and micro-batch are remedies for one fold, and must not cost the rest.
+PREDICTION_SETTINGS = ("mirror_views", "prediction_window", "precision")
+NOT_FOR_WEIGHTS = (*PREDICTION_SETTINGS, "micro_batch")
 
 
 @dataclass(frozen=True)
 class Training:
-    """One training's folder. Its `training.json`, written last, has the settings, folds, members and curves."""
+    """One training's folder. Its `training.json`, written last, has the settings, folds, members and curves.
+
+    The folder's name is two keys: that of the weights, and that of the held-out probabilities made with them.
+    """
 
     folder: Path
 
@@ -39,6 +44,15 @@ class Training:
 
     def is_finished(self) -> bool:
         return self.record.exists() and all((self.folder / name).exists() for name in read_json(self.record)["files"])
+
+    def adopt_members(self) -> None:
+        """Copy the members and checkpoints of trainings that differ from this one only in how they predict."""
+        weights_key = self.folder.name.partition("-")[0]
+        for path in self.folder.parent.glob(f"{weights_key}-*/[!.]*"):
+            copy = self.folder / path.name
+            if path.is_file() and copy != self.record and not copy.exists() and is_leader():
+                with atomic(copy) as temporary:
+                    shutil.copyfile(path, temporary)
 
 
 def current_training(work: WorkDir, catalogue: Catalogue) -> Training:
@@ -60,10 +74,16 @@ def locate_training(work: WorkDir, catalogue: Catalogue, streams: list[Stream]) 
         remedy = "Add labels, or find behaviours without any: python -m lib discover."
         raise InputError(work.data / "train.csv", "no usable video has a labelled bout in its whitelist", remedy)
     files = [path.name for stream in streams for path in stream.files()]
-    key = digest(
-        files, data_key(catalogue), vocabulary, settings.of("network", "training"), code_digest(*TRAINING_CODE)
-    )
-    return Training(work.root / "trained" / key)
+    fitting = code_digest(*STAGE_3_CODE, without=("predict",))
+    weights_key = digest(files, data_key(catalogue), vocabulary, weight_settings(settings), fitting)
+    predicting = [getattr(settings, name) for name in PREDICTION_SETTINGS]
+    return Training(work.root / "trained" / f"{weights_key}-{digest(predicting, code_digest(*STAGE_3_CODE))}")
+
+
+def weight_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that decide a member's weights. The model to start from is named by its content."""
+    chosen = {name: value for name, value in settings.of("network", "training").items() if name not in NOT_FOR_WEIGHTS}
+    return chosen | {"init": Path(settings.init).name}
 
 
 @dataclass(frozen=True)
