@@ -1,23 +1,25 @@
-"""Short stretches of pose, packed for the skeleton player (`templates/player.js`): about 1.5 kB a second for a pair."""
+"""Stretches of pose, packed for the skeleton player (`templates/player.js`)."""
 
 import base64
 import math
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data import recording as node
+from ..data.catalogue import Entry
 from ..data.recording import NODES, Recording
 
-HEAD = [node.NOSE, node.EAR_LEFT, node.NECK, node.EAR_RIGHT]
-TRUNK = [node.NECK, node.SIDE_LEFT, node.TAIL_BASE, node.SIDE_RIGHT]
-SPINE = [node.NOSE, node.NECK, node.CENTER, node.TAIL_BASE, node.TAIL_MIDPOINT, node.TAIL_TIP]
-SKELETON = {"nodes": len(NODES), "head": HEAD, "trunk": TRUNK, "spine": SPINE}
+# How an animal is drawn: two filled shapes and a line. Any other node is a dot.
+SKELETON = {
+    "head": ["nose", "ear_left", "neck", "ear_right"],
+    "trunk": ["neck", "side_left", "tail_base", "side_right"],
+    "spine": ["nose", "neck", "body_center", "tail_base", "tail_midpoint", "tail_tip"],
+}
 MAX_RATE = 15.0  # poses a second; the player glides between them
-MAX_CLIP_S = 10.0
-MIN_VIEW_LENGTHS = 2.5  # the view is at least this many body lengths wide
-UNKNOWN = 2**16 - 1
+UNITS_A_BODY = 50  # positions are rounded to this part of a body length
+MAX_UNITS = 16_000  # from the clip's middle, so that any change fits 16 bits
 
 Clip = dict[str, Any]
 
@@ -34,6 +36,15 @@ class Clips:
         return len(self.packed) - 1
 
 
+def landmarks_in_cm(entry: Entry) -> list[dict[str, Any]]:
+    """A recording's objects and zones, as the player takes them."""
+    scale = entry.pose.px_per_cm
+    return [
+        {"name": one.name, "points": np.divide(one.points, scale).round(2).tolist(), "radius": one.radius / scale}
+        for one in entry.video.landmarks
+    ]
+
+
 def pack_clip(
     recording: Recording,
     animals: Sequence[int],
@@ -41,33 +52,47 @@ def pack_clip(
     stop: int,
     margin_s: float = 0.0,
     names: Sequence[str] = (),
+    landmarks: Sequence[dict[str, Any]] = (),
 ) -> Clip:
-    """Frames `start` to `stop` (at most `MAX_CLIP_S` of them) with a margin on each side, in a square view.
+    """Frames `start` to `stop`, which the player marks, with a margin on each side.
 
     `animals` are mouse numbers, which get the player's colours in this order, and `names` go into its legend.
     """
-    fps, margin = recording.fps, round(margin_s * recording.fps)
-    step = math.ceil(fps / MAX_RATE)
+    fps = recording.fps
+    margin = round(margin_s * fps)
+    stride = math.ceil(fps / MAX_RATE)
     first = max(start - margin, 0)
-    last = min(stop + margin, start + round(MAX_CLIP_S * fps) + margin, len(recording.pose))
     positions = [recording.animals.index(animal) for animal in dict.fromkeys(animals)]
-    pose = recording.pose[first:last:step, positions]
-    corner, width_cm = square_view(pose, MIN_VIEW_LENGTHS * recording.body_length_cm)
-    points = np.nan_to_num(((pose - corner) / width_cm).clip(0, 1) * (UNKNOWN - 1), nan=UNKNOWN).round()
+    pose = recording.pose[first : stop + margin : stride, positions]
+    known = pose[np.isfinite(pose).all(axis=-1)]
+    middle = np.median(known[:: len(known) // 1000 + 1], axis=0) if len(known) else np.zeros(2)
+    unit_cm = recording.body_length_cm / UNITS_A_BODY
     return {
-        "points": base64.b64encode(points.astype("<u2").tobytes()).decode("ascii"),
+        "points": _compress((pose - middle) / unit_cm),
         "animals": len(positions),
         "names": list(names),
-        "rate": fps / step,
-        "width_cm": round(width_cm, 2),
+        "nodes": list(getattr(recording, "nodes", NODES)),
+        "landmarks": list(landmarks),
+        "rate": fps / stride,
+        "middle_cm": middle.tolist(),
+        "unit_cm": unit_cm,
+        "body_cm": recording.body_length_cm,
         "start_s": first / fps,
         "bout_s": [start / fps, stop / fps],
     }
 
 
-def square_view(pose: np.ndarray, min_width_cm: float) -> tuple[np.ndarray, float]:
-    """The corner [2] and width of a square around all known points of `pose` [..., 2], with some room to spare."""
-    known = pose[np.isfinite(pose).all(axis=-1)]
-    low, high = (known.min(axis=0), known.max(axis=0)) if len(known) else np.zeros((2, 2))
-    width = max(1.1 * float((high - low).max()), min_width_cm)
-    return (low + high - width) / 2, width
+def _compress(units: np.ndarray) -> str:
+    """[poses, animals, nodes, 2] as each coordinate's changes, which are small numbers and so compress well.
+
+    A code is 0 for an unknown point, and 1, 2, 3, 4... for a change of 0, -1, 1, -2... since the last known one.
+    The low bytes of all codes come first, then the high bytes.
+    """
+    rows = units.reshape(len(units), -1).T.clip(-MAX_UNITS, MAX_UNITS).round()
+    codes = np.zeros(rows.shape, "<u2")
+    for row, row_codes in zip(rows, codes):
+        is_known = np.isfinite(row)
+        changes = np.diff(row[is_known], prepend=0)
+        row_codes[is_known] = 2 * np.abs(changes) + (changes >= 0)
+    planes = codes.view(np.uint8).reshape(-1, 2).T
+    return base64.b64encode(zlib.compress(planes.tobytes())).decode("ascii")

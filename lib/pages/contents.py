@@ -16,7 +16,7 @@ from ..results.findings import recording_name, who
 from ..results.series import NO_SOURCE
 from ..results.tables import comparable_animals, with_recordings
 from . import data_figures, group_figures, model_figures
-from .clips import MAX_CLIP_S, Clips
+from .clips import Clips
 from .data_figures import Colours
 from .digest import Digest, Playable, Showing
 from .ethogram import MAX_ROWS, ethogram
@@ -66,7 +66,7 @@ def write_report(path: Path, experiment: Experiment, digest: Digest) -> None:
         showings=showings,
         recordings=_recordings(digest),
         limits={
-            **{"overlap": MIN_OVERLAP, "bouts": MIN_BOUTS, "recordings": MIN_RECORDINGS, "clip_s": MAX_CLIP_S},
+            **{"overlap": MIN_OVERLAP, "bouts": MIN_BOUTS, "recordings": MIN_RECORDINGS},
             **{"actions": MAX_ACTIONS, "rows": MAX_ROWS, "panels": MAX_GROUP_PANELS, "groups": len(PALETTE)},
         },
     )

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ..data.recording import NODES
 from ..results.survey import MAP_REACH, NOTHING, Strip, Survey, quantiles
-from .clips import HEAD, SPINE, TRUNK, square_view
+from .clips import SKELETON
 from .figures import BLUE, INK, MUTED, ORANGE, even_columns, label, name_axes, new_figure, panels, plain_log_ticks
 
 Colours = dict[str, str]
@@ -105,14 +105,14 @@ def missing_points(missing: np.ndarray, derived: np.ndarray) -> Figure:
 def draw_skeleton(axes: Axes, nodes: np.ndarray, colour: str) -> None:
     """One animal, [nodes, 2], as the player draws it."""
 
-    def known(chain: list[int]) -> np.ndarray:
-        points = nodes[chain]
+    def known(chain: list[str]) -> np.ndarray:
+        points = nodes[[NODES.index(node) for node in chain]]
         return points[np.isfinite(points[:, 0])].T
 
-    for part, opacity in ((TRUNK, 0.25), (HEAD, 0.55)):
+    for part, opacity in ((SKELETON["trunk"], 0.25), (SKELETON["head"], 0.55)):
         if known(part).size:
             axes.fill(*known(part), color=colour, alpha=opacity, linewidth=0)
-    axes.plot(*known(SPINE), color=colour, linewidth=1.2)
+    axes.plot(*known(SKELETON["spine"]), color=colour, linewidth=1.2)
     axes.plot(*nodes.T, "o", color=colour, markersize=2)
 
 
@@ -129,3 +129,11 @@ def skeleton_strip(strip: Strip, fps: float) -> Figure:
         axes.spines[:].set_visible(False)
     grid[0].set_xlabel(f"{width_cm:.0f} cm wide", color=MUTED)
     return figure
+
+
+def square_view(pose: np.ndarray, min_width_cm: float) -> tuple[np.ndarray, float]:
+    """The corner [2] and width of a square around all known points of `pose` [..., 2], with some room to spare."""
+    known = pose[np.isfinite(pose).all(axis=-1)]
+    low, high = (known.min(axis=0), known.max(axis=0)) if len(known) else np.zeros((2, 2))
+    width = max(1.1 * float((high - low).max()), min_width_cm)
+    return (low + high - width) / 2, width

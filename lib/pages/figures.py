@@ -4,22 +4,25 @@ import base64
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-PAGE_WIDTH_IN = 10.0
+COLUMN_IN, PAGE_WIDTH_IN = 3.35, 7.0  # one column of a journal and two: a figure is drawn at the size of its use
 INK, MUTED, FAINT = "#1c2430", "#667085", "#e4e7ec"
 ORANGE, BLUE = "#d55e00", "#0072b2"
 PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4c9b", "#8c6d31", "#44aa99", "#882255")
-MAX_LABEL = 28  # characters
+LABEL_WIDTH, MAX_LABEL = 24, 72  # characters in a line, and in all
 STYLE: Any = {
     "text.parse_math": False,  # names come from users' files, and may hold dollar signs
     "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
@@ -75,9 +78,25 @@ def colour(index: int) -> str:
 
 
 def label(name: str) -> str:
-    """A name that is short enough for a figure, on one line, and without the characters that XML forbids."""
+    """A name in short lines, without the characters that XML forbids. A very long one loses its middle, not its end."""
     name = re.sub("[\x00-\x1f\ufffe\uffff]", " ", name)
-    return name if len(name) <= MAX_LABEL else name[: MAX_LABEL - 1] + "…"
+    if len(name) > MAX_LABEL:
+        name = f"{name[: MAX_LABEL // 2]}…{name[-MAX_LABEL // 2 + 1 :]}"
+    return textwrap.fill(name, LABEL_WIDTH)
+
+
+def cells(axes: Axes, values: np.ndarray, first: int = 0, **style: Any) -> QuadMesh:
+    """[rows, columns] as vector squares, the first row on top. Rows and columns count from `first`."""
+    rows, columns = values.shape
+    axes.set_ylim(first + rows - 0.5, first - 0.5)
+    return axes.pcolormesh(np.arange(columns + 1) + first - 0.5, np.arange(rows + 1) + first - 0.5, values, **style)
+
+
+def colour_key(mesh: QuadMesh, meaning: str, **style: Any) -> None:
+    """A vector colour bar beside `cells`."""
+    bar = mesh.figure.colorbar(mesh, label=meaning, fraction=0.05, **style)
+    assert bar.solids
+    bar.solids.set(rasterized=False, edgecolor="face")
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -17,7 +17,13 @@ def number(value: float | None, spec: str = ".2f") -> str:
     return "NA" if value is None or math.isnan(value) else format(value, spec)
 
 
-def write_page(path: Path, template: str, clips: Clips, **values: Any) -> None:
+def clock(seconds: float) -> str:
+    """The template filter for a moment of a recording, as minutes:seconds. `clock` in player.js gives the same."""
+    minutes, tenths = divmod(math.floor(seconds * 10 + 0.5), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
+
+
+def render_page(template: str, clips: Clips, **values: Any) -> str:
     """Fill a template that extends `page.html`. It may play any of `clips`, by the macros of `parts.html`."""
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -26,7 +32,12 @@ def write_page(path: Path, template: str, clips: Clips, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = number
-    html = environment.get_template(template).render(pose={"skeleton": SKELETON, "clips": clips.packed}, **values)
+    environment.filters.update(number=number, clock=clock)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template(template).render(pose={"skeleton": SKELETON, "clips": clips.packed}, **values)
+
+
+def write_page(path: Path, template: str, clips: Clips, **values: Any) -> None:
+    html = render_page(template, clips, **values)
     with atomic(path) as temporary:
         temporary.write_text(html, encoding="utf-8")

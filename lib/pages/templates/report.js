@@ -7,7 +7,7 @@ function showList(tab) {
   const wanted = tab.value === "bouts" ? `bouts-${choice.value}` : tab.value;
   for (const list of document.querySelectorAll("[data-list]")) list.hidden = list.dataset.list !== wanted;
   const first = document.querySelector("[data-list]:not([hidden]) [data-play]");
-  if (first) player.show(first);
+  if (first) player.play(first.dataset.play, { title: first.dataset.title });
 }
 
 for (const tab of tabs) tab.onclick = () => showList(tab);
@@ -18,6 +18,6 @@ choice.onchange = () => {
   showList(tabs.at(-1));
 };
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.matches("tr[data-play]")) player.show(event.target);
+  if (event.key === "Enter" && event.target.matches("tr[data-play]")) event.target.click();
 });
 if (tabs.length) showList(tabs[0]);
