@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 Pair = tuple[int, int]  # agent and target, as mouse numbers; the same number twice for an action on oneself
 
@@ -14,6 +14,22 @@ class Landmark:
     name: str
     points: list[list[float]]  # each is x, y
     radius: float = 0.0
+
+
+class Correction(NamedTuple):
+    """One row of a review: a stretch that was watched for a behaviour of a pair, or a bout that was seen in it."""
+
+    agent: int
+    target: int
+    action: str
+    start: int
+    stop: int  # exclusive
+    is_bout: bool = False
+    is_chosen_by_model: bool = False
+
+    @property
+    def pair(self) -> Pair:
+        return self.agent, self.target
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,8 @@ class Video:
     window: list[int | None] = field(default_factory=lambda: [None, None])  # the frames to analyse: start, stop
     scored: list[list[int]] = field(default_factory=list)  # [start, stop) of the time that was scored; empty: all
     training_only: list[list[int]] = field(default_factory=list)  # scored time that a model chose: no fair sample
+    unwatched: dict[str, list[list[int]]] = field(default_factory=dict)  # see `unwatched_spans`; by whitelist entry
+    corrections: list[Correction] = field(default_factory=list)  # from `review`; a later one overrules an earlier
     is_model_labelled: bool = False  # a model wrote its labels, so they may train but never score
     landmarks: list[Landmark] = field(default_factory=list)
     part_sources: dict[str, str] = field(default_factory=dict)  # name in the tracking file -> name in the lab's own
@@ -35,10 +53,16 @@ class Video:
 
     @staticmethod
     def from_json(values: dict[str, Any]) -> "Video":
-        return replace(Video(**values), landmarks=[Landmark(**landmark) for landmark in values["landmarks"]])
+        landmarks = [Landmark(**landmark) for landmark in values["landmarks"]]
+        corrections = [Correction(*correction) for correction in values["corrections"]]
+        return replace(Video(**values), landmarks=landmarks, corrections=corrections)
 
     def scored_actions(self) -> dict[Pair, list[str]]:
         return parse_whitelist(self.whitelist)
+
+    def unwatched_spans(self, pair: Pair, action: str) -> list[list[int]]:
+        """The time in which nobody looked for this behaviour, though others were scored: it was named later."""
+        return self.unwatched.get(whitelist_entry(pair, action), [])
 
 
 def parse_whitelist(entries: list[str]) -> dict[Pair, list[str]]:
@@ -57,6 +81,10 @@ def parse_whitelist(entries: list[str]) -> dict[Pair, list[str]]:
 def pair_names(pair: Pair) -> tuple[str, str]:
     """A pair as whitelists and submissions spell it."""
     return f"mouse{pair[0]}", "self" if pair[0] == pair[1] else f"mouse{pair[1]}"
+
+
+def whitelist_entry(pair: Pair, action: str) -> str:
+    return ",".join((*pair_names(pair), action))
 
 
 def all_pairs(animals: list[int]) -> list[Pair]:

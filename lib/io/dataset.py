@@ -14,6 +14,7 @@ from ..data.video import Video, parse_whitelist
 from ..errors import InputError
 from .declarations import FILE_NAME, read_declarations
 from .landmarks import LANDMARKS_FILE, read_landmarks
+from .reviews import CLICKED_LANDMARKS_FILE, REVIEWS_FILE, with_reviews
 from .tables import NOT_AVAILABLE, numbers, read_table, whole_numbers
 from .tracking import MAX_ANIMALS
 
@@ -43,7 +44,8 @@ def annotation_path(root: Path, video: Video) -> Path:
 
 def table_paths(root: Path) -> list[Path]:
     """Every file that `read_dataset` looks for."""
-    return [root / name for name in (*VIDEO_TABLES, "scored.csv", LANDMARKS_FILE, FILE_NAME)]
+    names = (*VIDEO_TABLES, "scored.csv", LANDMARKS_FILE, FILE_NAME, REVIEWS_FILE, CLICKED_LANDMARKS_FILE)
+    return [root / name for name in names]
 
 
 def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
@@ -56,7 +58,7 @@ def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
     videos = [video for split in present for video in _read_videos(root / f"{split}.csv", split, scored)]
     landmarks = read_landmarks(root / LANDMARKS_FILE)
     videos = [replace(video, landmarks=landmarks.get(video.id, [])) for video in videos]
-    return Dataset(root, videos, read_declarations(root))
+    return Dataset(root, *with_reviews(root, videos, read_declarations(root)))
 
 
 def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> list[Video]:

@@ -1,0 +1,147 @@
+"""The table of decisions, and the labels that come of it."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lib.data.catalogue import Bout, Entry, PoseFacts
+from lib.data.spans import as_mask
+from lib.data.video import Correction, Landmark, Video
+from lib.errors import InputError
+from lib.io.annotation import label_path, with_corrections, with_labels
+from lib.io.dataset import annotation_path, read_dataset
+from lib.io.landmarks import write_landmarks
+from lib.io.reviews import REVIEWS_FILE, add_decisions, read_decisions, remove_decision, set_landmark
+from lib.io.tracking import BOUT_COLUMNS, write_annotation
+
+FRAMES = 1000
+FACTS = PoseFacts("", FRAMES, [1, 2], [0, 0], [[[0, FRAMES]]] * 2, [], 10.0, 8.0, 0.0)
+SCORED, LISTED, BARE = 1, 2, 3  # videos: with labels; in test.csv; with neither labels nor a whitelist
+
+
+def write_tables(root, names=("resident", "intruder")):
+    common = {"lab_id": "lab", "frames_per_second": 30, "pix_per_cm_approx": 10}
+    common |= {"mouse1_name": names[0], "mouse2_name": names[1]}
+    listed = common | {"behaviors_labeled": json.dumps(["mouse1,mouse2,attack", "mouse1,mouse2,sniff"])}
+    pd.DataFrame([listed | {"video_id": SCORED}, common | {"video_id": BARE}]).to_csv(root / "train.csv", index=False)
+    pd.DataFrame([listed | {"video_id": LISTED}]).to_csv(root / "test.csv", index=False)
+
+
+@pytest.fixture
+def study(tmp_path):
+    write_tables(tmp_path)
+    bouts = pd.DataFrame([(1, 2, "sniff", 100, 200), (1, 2, "sniff", 500, 600)], columns=BOUT_COLUMNS)
+    write_annotation(annotation_path(tmp_path, Video(SCORED, "lab", "train", 30)), bouts)
+    return tmp_path
+
+
+def video_of(root, number):
+    return next(video for video in read_dataset(root).videos if video.id == number)
+
+
+def entry_of(root, number):
+    video = video_of(root, number)
+    return with_labels(Entry(video, FACTS), label_path(root, video))[0]
+
+
+def decide(root, number, start, stop, bouts=(), actions=("attack", "sniff"), by_model=False, undirected=()):
+    rows = [Correction(1, 2, action, start, stop, False, by_model) for action in actions]
+    rows += [Correction(1, 2, *bout, True, by_model) for bout in bouts]
+    return add_decisions(root, [(video_of(root, number), rows)], list(undirected))
+
+
+@pytest.mark.parametrize("number", [LISTED, BARE])
+def test_a_recording_without_labels_is_scored_in_its_reviewed_stretches_alone(study, number):
+    assert entry_of(study, number).bouts is None
+    decide(study, number, 100, 200, [("sniff", 150, 200)])
+    decide(study, number, 200, 300, [("sniff", 200, 220)], by_model=True)
+    decide(study, number, 700, 800)
+    entry = entry_of(study, number)
+    assert entry.bouts == [Bout(1, 2, "sniff", 150, 220)]
+    assert entry.scored_spans() == [(100, 300), (700, 800)]
+    assert entry.fair_spans().tolist() == [[100, 200], [700, 800]]
+    assert Entry.from_json(json.loads(json.dumps(entry, default=vars))) == entry
+
+
+def test_labels_that_a_model_had_changed_never_score_and_those_confirmed_still_do(study):
+    decide(study, SCORED, 80, 160, [("attack", 100, 120), ("sniff", 120, 160)], by_model=True)
+    decide(study, SCORED, 300, 400, by_model=True)
+    entry = entry_of(study, SCORED)
+    assert sorted(bout[2:] for bout in entry.bouts) == [("attack", 100, 120), ("sniff", 120, 200), ("sniff", 500, 600)]
+    assert entry.scored_spans() == [(0, FRAMES)]
+    assert entry.fair_spans().tolist() == [[0, 100], [120, FRAMES]]
+
+
+def test_a_new_behaviour_is_listed_everywhere_and_scored_only_where_it_was_watched(study):
+    decide(study, LISTED, 0, 100, [("huddle", 10, 20)], ["huddle"], undirected=["huddle"])
+    decide(study, LISTED, 100, 200)
+    assert read_dataset(study).declarations.undirected == ["huddle"]
+    reviewed, imported = entry_of(study, LISTED), entry_of(study, SCORED)
+    assert reviewed.scored_actions() == imported.scored_actions() == {(1, 2): ["attack", "huddle", "sniff"]}
+    assert reviewed.video.unwatched_spans((1, 2), "huddle") == [[100, 200]]
+    assert reviewed.video.unwatched_spans((1, 2), "sniff") == [[0, 100]]
+    assert as_mask(imported.video.unwatched_spans((1, 2), "huddle"), FRAMES).all()
+    assert not imported.video.unwatched_spans((1, 2), "sniff")
+
+
+SPANS = st.tuples(st.integers(0, 30), st.integers(1, 10)).map(lambda span: (span[0], sum(span)))
+
+
+@given(st.lists(st.tuples(SPANS, st.booleans()), min_size=1, max_size=8))
+def test_the_last_word_on_each_frame_counts(rows):
+    corrections = [Correction(1, 2, "sniff", *span, is_bout) for span, is_bout in rows]
+    video = Video(1, "lab", "test", 30, whitelist=["mouse1,mouse2,sniff"], corrections=corrections)
+    expected = np.full(FRAMES, -1)
+    for (start, stop), is_bout in rows:
+        expected[start:stop] = is_bout
+    assert (with_corrections(Entry(video, FACTS)).frame_labels((1, 2), ["sniff"])[0] == expected).all()
+
+
+def test_a_table_that_was_sorted_and_annotated_in_a_spreadsheet_means_the_same(study):
+    decide(study, LISTED, 0, 100, [("sniff", 10, 20)])
+    decide(study, LISTED, 0, 50, [("attack", 5, 15)])
+    before, path = entry_of(study, LISTED), study / REVIEWS_FILE
+    table = pd.read_csv(path).assign(note="ask, later")[::-1]
+    table.assign(behaviour=table["behaviour"].str.title()).to_csv(path, sep=";", index=False)
+    assert entry_of(study, LISTED).bouts == before.bouts == [Bout(1, 2, "attack", 5, 15)]
+    number = decide(study, LISTED, 500, 600)
+    assert read_decisions(path)["note"].tolist() == ["ask, later"] * 6 + [""] * 2
+    remove_decision(study, number, video_of(study, LISTED), 500)
+    assert entry_of(study, LISTED).scored_spans() == before.scored_spans()
+    decide(study, LISTED, 700, 800)  # from a second tab, under the same number
+    with pytest.raises(InputError, match="no longer has"):
+        remove_decision(study, number, video_of(study, LISTED), 500)
+
+
+def test_decisions_follow_the_animals_when_an_import_numbers_them_anew(study):
+    decide(study, LISTED, 0, 100, [("sniff", 10, 20)])
+    write_tables(study, ("intruder", "resident"))
+    assert entry_of(study, LISTED).bouts == [Bout(2, 1, "sniff", 10, 20)]
+    write_tables(study, ("black", "white"))
+    with pytest.raises(InputError, match="line 2: video 2 has no animal 'resident'"):
+        read_dataset(study)
+
+
+@pytest.mark.parametrize(("old", "new"), [(",bout,", ",yes,"), (",10,20,", ",20,10,"), ("bout,sniff", "bout,")])
+def test_a_wrong_cell_is_named_and_nothing_is_written_over_it(study, old, new):
+    video, path = video_of(study, LISTED), study / REVIEWS_FILE
+    decide(study, LISTED, 0, 100, [("sniff", 10, 20)])
+    path.write_text(text := path.read_text().replace(old, new))
+    with pytest.raises(InputError, match="line 4"):
+        add_decisions(study, [(video, [Correction(1, 2, "sniff", 0, 5)])], [])
+    assert path.read_text() == text
+
+
+def test_clicked_landmarks_join_and_overrule_the_imported(study):
+    cup, nest = Landmark("cup", [[1.0, 2.0]], 5.0), Landmark("nest", [[0.0, 0.0], [9.0, 0.0], [0.0, 9.0]])
+    write_landmarks(study / "landmarks.csv", {SCORED: [cup]})
+    set_landmark(study, "nest", {SCORED: nest, LISTED: nest})
+    set_landmark(study, "cup", {SCORED: replace(cup, radius=7.0)})
+    assert video_of(study, SCORED).landmarks == [replace(cup, radius=7.0), nest]
+    set_landmark(study, "cup", {SCORED: None})
+    assert [video_of(study, number).landmarks for number in (SCORED, LISTED)] == [[cup, nest], [nest]]
