@@ -72,7 +72,7 @@ def test_boris_pairs_by_modifier_and_across_a_shared_moment(tmp_path):
         (OLD_AGGREGATED.replace("2.000", "UNPAIRED"), "START with no STOP"),
         (CALTECH.replace("        31       60     sniff\n", ""), "starts at 61, but the one before ends at 30"),
         (CALTECH[: CALTECH.rindex("        91")], "end on different frames"),
-        (BENTO[: BENTO.index("Ch2--")], "lists the channel 'Ch2'"),
+        (BENTO[: BENTO.index("mount")], "ends in its header"),
         (BENTO.replace("45\t90", "45\t1000000000000"), "past the limit"),
         (BOUTS.replace("3.25", "1.25"), "line 3: rear stops at 1.25, before it starts"),
         (BOUTS.replace("_s", ""), "say their unit"),

@@ -9,12 +9,16 @@ from pathlib import Path
 from ..errors import InputError
 from .tracks import MAX_FRAMES
 
+MADE_BY = "labels_made_by"  # the column, or field, of any file that says MODEL where a model wrote the labels
+MODEL = "model"
+
 
 class Clock(Enum):
     """How a file counts time."""
 
     SECONDS = "seconds"
     FRAMES = "frames from 0, stop exclusive"
+    FRAMES_INCLUSIVE = "frames from 0, stop inclusive"
     FRAMES_FROM_ONE = "frames from 1, stop inclusive"
     SECONDS_FROM_ONE = "frames from 1, stop inclusive, divided by the frame rate"
 
@@ -22,7 +26,7 @@ class Clock(Enum):
         """The range from 0 with an exclusive stop. Seconds go to the nearest frame boundary."""
         scale = fps if self in (Clock.SECONDS, Clock.SECONDS_FROM_ONE) else 1
         first = self in (Clock.FRAMES_FROM_ONE, Clock.SECONDS_FROM_ONE)
-        return round(start * scale) - first, round(stop * scale)
+        return round(start * scale) - first, round(stop * scale) + (self is Clock.FRAMES_INCLUSIVE)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class ScoredVideo:
     fps: float | None = None
     duration_s: float | None = None
     start_s: float | None = 0.0  # on the labels' clock; later than 0 where videos were played one after another
+    file: str = ""  # for the writers: where the video is
 
 
 @dataclass(frozen=True)
@@ -60,14 +65,23 @@ class Labels:
     behaviours: Sequence[str] = ()  # the ethogram, where the file lists one
     span: tuple[float, float, Clock] | None = None  # what was scored, where the file says
     has_channels: bool = False  # subjects are streams or channels, which may or may not stand for animals
+    made_by_model: bool = False
 
     @classmethod
     def of_frames(
-        cls, name: str, bouts: Sequence[Event], fps: float, frames: int, behaviours: Sequence[str] = ()
+        cls,
+        name: str,
+        bouts: Sequence[Event],
+        fps: float,
+        frames: int,
+        behaviours: Sequence[str] = (),
+        made_by_model: bool = False,
+        video_file: str = "",
     ) -> "Labels":
         """Labels to write, from bouts in frames from 0 with an exclusive stop."""
-        video = ScoredVideo(name, fps, frames / fps)
-        return cls(bouts, Clock.FRAMES, name, videos=[video], behaviours=behaviours, span=(0, frames, Clock.FRAMES))
+        video = ScoredVideo(name, fps, frames / fps, file=video_file or f"{name}.mp4")
+        span = (0, frames, Clock.FRAMES)
+        return cls(bouts, Clock.FRAMES, name, (), [video], behaviours, span, made_by_model=made_by_model)
 
     @property
     def fps(self) -> float | None:

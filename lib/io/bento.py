@@ -2,10 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
 
-from ..data.labels import Clock, Event, Labels, ScoredVideo, checked
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, checked
 from ..data.tracks import MAX_FRAMES
 from ..errors import InputError
 from .files import atomic
@@ -14,6 +18,8 @@ from .tables import CUT_SHORT, bare_lines, plain, read_text, to_number
 TITLE = "Bento annotation file"
 CHANNEL_END = "-" * 10
 TOWARDS = "_to_"  # in the channels that we write: resident_to_intruder
+MAX_IDENTIFIER = 58  # MATLAB allows 63 characters, and a number may be added
+FIRST_FRAME, TRUE_NAME = "first_frame", "name."  # keys of our notes, which stand in the field `Stimulus name`
 Lines = list[tuple[int, str]]
 
 
@@ -27,10 +33,21 @@ def read_bento(path: Path) -> list[Labels]:
     lines = list(bare_lines(text))
     body = next((index for index, (_, line) in enumerate(lines) if line.endswith(CHANNEL_END)), len(lines))
     fields, channels, behaviours = _header(lines[:body], path)
-    bouts = _bouts(lines[body:], channels, path)
-    fps = _field(fields, "annotationframerate", path) or None
-    clock, span = _clock(text, bouts), _span(fields, path)
-    return [Labels(bouts, clock, videos=[ScoredVideo(fps=fps)], behaviours=behaviours, span=span, has_channels=True)]
+    notes = dict(parse_qsl(fields.get("stimulusname", "")))
+    true_names = {key.removeprefix(TRUE_NAME): name for key, name in notes.items() if key.startswith(TRUE_NAME)}
+    bouts = _bouts(lines[body:], true_names, path)
+    if channels and body == len(lines) and not text.endswith("\n\n"):
+        raise InputError(path, "ends in its header", CUT_SHORT)
+    labels = Labels(
+        bouts,
+        _clock(text, bouts, notes),
+        videos=[ScoredVideo(fps=_field(fields, "annotationframerate", path) or None)],
+        behaviours=[true_names.get(name, name) for name in behaviours],
+        span=_span(fields, path),
+        has_channels=True,
+        made_by_model=notes.get(MADE_BY) == MODEL,
+    )
+    return [labels]
 
 
 def _header(lines: Lines, path: Path) -> tuple[dict[str, str], list[str], list[str]]:
@@ -51,12 +68,13 @@ def _header(lines: Lines, path: Path) -> tuple[dict[str, str], list[str], list[s
     return fields, lists["listofchannels:"], lists["listofannotations:"]
 
 
-def _bouts(lines: Lines, channels: list[str], path: Path) -> list[Event]:
-    bouts, opened = [], []
-    behaviour = ""
+def _bouts(lines: Lines, true_names: dict[str, str], path: Path) -> list[Event]:
+    """A listed channel may have no block: the MATLAB program writes none for a channel without bouts."""
+    bouts = []
+    channel = behaviour = ""
     for number, line in lines:
         if line.endswith(CHANNEL_END):
-            opened.append(line.removesuffix(CHANNEL_END).strip())
+            channel = line.removesuffix(CHANNEL_END).strip()
             behaviour = ""
         elif line.startswith(">"):
             behaviour = line[1:].strip()
@@ -64,19 +82,20 @@ def _bouts(lines: Lines, channels: list[str], path: Path) -> list[Event]:
             times = [to_number(cell) for cell in re.split(r"[\s;]+", line)]
             if len(times) != 3 or not all(map(math.isfinite, times[:2])):
                 raise InputError(path, f"line {number} is not a start, a stop and a duration: {line[:60]!r}", CUT_SHORT)
-            subject, _, target = opened[-1].partition(TOWARDS)
-            bouts.append(checked(Event(behaviour, times[0], times[1], subject, target, line=number), path))
-    if absent := [channel for channel in channels if channel not in opened]:
-        raise InputError(path, f"lists the channel {absent[0]!r} but does not hold it", CUT_SHORT)
+            subject, _, target = true_names.get(channel, channel).partition(TOWARDS)
+            bout = Event(true_names.get(behaviour, behaviour), times[0], times[1], subject, target, line=number)
+            bouts.append(checked(bout, path))
     if lines and lines[-1][1].startswith(">"):
         raise InputError(path, f"ends at the name of a behaviour (line {lines[-1][0]})", CUT_SHORT)
     return bouts
 
 
-def _clock(text: str, bouts: list[Event]) -> Clock:
+def _clock(text: str, bouts: list[Event], notes: dict[str, str]) -> Clock:
     """The unit is not declared. The Python program, known by a version or a capital C, always writes seconds."""
     if re.search(rf"(?i:{TITLE}[^\n\w]*(v|version)?\.? ?\d)|List of Channels", text):
         return Clock.SECONDS
+    if notes.get(FIRST_FRAME) == "0":
+        return Clock.FRAMES_INCLUSIVE
     has_fractions = any(bout.start % 1 or bout.stop % 1 for bout in bouts)
     return Clock.SECONDS_FROM_ONE if has_fractions else Clock.FRAMES_FROM_ONE
 
@@ -98,23 +117,47 @@ def _field(fields: dict[str, str], name: str, path: Path) -> float:
     return 0.0 if math.isnan(value) else value
 
 
-def write_bento(path: Path, labels: Labels) -> None:
-    """Write `Labels.of_frames` in frames, as the MATLAB program does, with a channel for each subject and target."""
+def write_bento(path: Path, labels: Labels, for_python: bool = False) -> None:
+    """Write `Labels.of_frames`, with a channel for each subject and target.
+
+    Both programs take the stop as inclusive, but the MATLAB one counts frames from 1 and the Python one from 0.
+    """
     assert labels.span
-    channels: dict[str, dict[str, list[Event]]] = defaultdict(lambda: defaultdict(list))
+    first = 0 if for_python else 1
+    blocks: dict[str, dict[str, list[Event]]] = defaultdict(lambda: defaultdict(list))
     for bout in sorted(labels.bouts, key=lambda bout: bout.start):
         channel = TOWARDS.join(filter(None, (bout.subject, bout.target))) or "Ch1"
-        channels[channel][bout.behaviour].append(bout)
+        blocks[channel][bout.behaviour].append(bout)
     behaviours = dict.fromkeys([*labels.behaviours, *(bout.behaviour for bout in labels.bouts)])
-    lines = [TITLE, f"Movie file(s): {labels.name}", "", "Stimulus name: "]
+    names = _identifiers([*(blocks or ["Ch1"]), *behaviours])
+    # The Python program gives a block to the first listed channel that its name starts with.
+    channels = sorted(blocks or ["Ch1"], key=lambda channel: -len(names[channel]))
+    notes = {MADE_BY: MODEL} if labels.made_by_model else {}
+    notes |= {FIRST_FRAME: "0"} if for_python else {}
+    notes |= {TRUE_NAME + identifier: name for name, identifier in names.items() if identifier != name}
+
+    lines = [TITLE, f"Movie file(s): {labels.videos[0].file}", "", f"Stimulus name: {urlencode(notes)}"]
     lines += [f"Annotation start frame: {labels.span[0] + 1:.0f}", f"Annotation stop frame: {labels.span[1]:.0f}"]
     lines += [f"Annotation framerate: {labels.fps:f}", ""]
-    lines += ["List of channels:", *(channels or ["Ch1"]), "", "List of annotations:", *behaviours, ""]
-    for channel, blocks in (channels or {"Ch1": {}}).items():
-        lines.append(channel + CHANNEL_END)
-        for behaviour, bouts in blocks.items():
-            lines += [f">{behaviour}", "Start\t Stop\t Duration "]
-            lines += [*(f"{bout.start + 1:.0f}\t{bout.stop:.0f}\t{bout.stop - bout.start:.0f}" for bout in bouts), ""]
+    lines += ["List of channels:", *(names[channel] for channel in channels), ""]
+    lines += ["List of annotations:", *(names[behaviour] for behaviour in behaviours), ""]
+    for channel in channels:
+        lines.append(names[channel] + CHANNEL_END)
+        for behaviour, bouts in blocks[channel].items():
+            lines += [f">{names[behaviour]}", "Start\t Stop\t Duration "]
+            lines += [f"{b.start + first:.0f}\t{b.stop + first - 1:.0f}\t{b.stop - b.start:.0f}" for b in bouts]
+            lines.append("")
         lines.append("")
     with atomic(path) as temporary:
         temporary.write_text("".join(re.sub(r"[\r\n]+", " ", line) + "\n" for line in lines), encoding="utf-8")
+
+
+def _identifiers(names: Iterable[str]) -> dict[str, str]:
+    """A MATLAB identifier for each name, no two alike: that program makes struct fields of channels and behaviours."""
+    identifiers: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        stem = re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W+", "_", letters))[:MAX_IDENTIFIER]
+        candidates = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+        identifiers[name] = next(free for free in candidates if free not in identifiers.values())
+    return identifiers

@@ -1,5 +1,6 @@
 """BORIS event exports: tabular and aggregated, in the old layouts and the new."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,8 +11,9 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import pandas as pd
 
-from ..data.labels import Clock, Event, Labels, ScoredVideo, checked
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, checked
 from ..errors import InputError
+from .files import atomic
 from .tables import CUT_SHORT, find_header, numbers, plain, read_table, read_text, split_line, to_number, write_table
 
 OBSERVATION, OFFSET, DURATION = "Observation id", "Time offset (s)", "Media duration (s)"
@@ -27,6 +29,9 @@ ALIASES = {
     "Media file": "Source",
     "Total length": DURATION,
 }
+TARGET_SET = "target animal"  # the set of modifiers in which our projects name a bout's target
+NO_DATE = "2000-01-01T00:00:00"  # BORIS needs a date; a fixed one lets the same bouts give the same file
+PLAYERS = 8
 NOBODY = plain("No focal subject")
 UNPAIRED = 'In BORIS, use "Fix unpaired events" and export again. If the file is cut short, copy it again.'
 
@@ -158,9 +163,73 @@ def write_boris(path: Path, recordings: Sequence[Labels]) -> None:
     for labels in recordings:
         video = labels.videos[0]
         assert video.fps
-        observation = [labels.name, f"player #1:{video.name}.mp4", 0.0, video.duration_s, video.fps]
+        observation = [labels.name, f"player #1:{video.file}", 0.0, video.duration_s, video.fps, _maker(labels)]
         for bout in labels.bouts:
             times = [f"{frames / video.fps:.4f}" for frames in (bout.start, bout.stop, bout.stop - bout.start)]
             rows.append([*observation, bout.subject, bout.target, bout.behaviour, "STATE", *times])
-    columns = [OBSERVATION, "Source", OFFSET, DURATION, "FPS (frame/s)", "Subject", "Target", *AGGREGATED]
+    columns = [OBSERVATION, "Source", OFFSET, DURATION, "FPS (frame/s)", MADE_BY, "Subject", "Target", *AGGREGATED]
     write_table(pd.DataFrame(rows, columns=[*columns, "Duration (s)"]), path)
+
+
+def _maker(labels: Labels) -> str:
+    return MODEL if labels.made_by_model else "people"
+
+
+def write_boris_project(path: Path, recordings: Sequence[Labels]) -> None:
+    """Write a project that BORIS opens, one observation for each of `Labels.of_frames`.
+
+    Who made the labels is an independent variable, which BORIS keeps and adds to its own exports.
+    """
+    bouts = [bout for labels in recordings for bout in labels.bouts]
+    targets: dict[str, set[str]] = {name: set() for labels in recordings for name in labels.behaviours}
+    for bout in bouts:
+        targets.setdefault(bout.behaviour, set()).update(filter(None, [bout.target]))
+    subjects = sorted({bout.subject for bout in bouts} - {""})
+    variable = {"label": MADE_BY, "description": "", "type": "text", "default value": "", "possible values": ""}
+    project = {
+        "project_format_version": "7.0",
+        "project_name": path.stem,
+        "project_date": NO_DATE,
+        "project_description": "",
+        "time_format": "hh:mm:ss",
+        "subjects_conf": dict(enumerate({"key": "", "name": name, "description": ""} for name in subjects)),
+        "behaviors_conf": dict(enumerate(_ethogram_entry(name, sorted(targets[name])) for name in sorted(targets))),
+        "observations": {labels.name: _project_entry(labels) for labels in recordings},
+        "independent_variables": {0: variable},
+        "behavioral_categories": [],
+        "coding_map": {},
+        "behaviors_coding_map": [],
+        "converters": {},
+    }
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(project), encoding="ascii")  # BORIS reads it in the system's encoding
+
+
+def _ethogram_entry(behaviour: str, targets: list[str]) -> dict[str, object]:
+    modifiers = {0: {"name": TARGET_SET, "description": "", "type": 0, "values": targets}} if targets else {}
+    blanks = dict.fromkeys(("key", "description", "color", "category", "excluded", "coding map"), "")
+    return {"type": "State event", "code": behaviour, "modifiers": modifiers, **blanks}
+
+
+def _project_entry(labels: Labels) -> dict[str, object]:
+    video = labels.videos[0]
+    assert video.fps and video.duration_s and labels.span
+    events = [
+        [round(frame / video.fps, 4), bout.subject, bout.behaviour, bout.target, "", int(frame)]
+        for bout in labels.bouts
+        for frame in (bout.start, bout.stop)
+    ]
+    interval = [round(frame / video.fps, 4) for frame in (labels.span[0], labels.span[1])]
+    media = {"length": video.duration_s, "fps": video.fps, "hasVideo": True, "hasAudio": False}
+    return {
+        "type": "MEDIA",
+        "file": {player: [video.file] if player == 1 else [] for player in range(1, PLAYERS + 1)},
+        "media_info": {key: {video.file: value} for key, value in media.items()} | {"offset": {"1": 0.0}},
+        "date": NO_DATE,
+        "description": "",
+        "time offset": 0.0,
+        "observation time interval": [0, 0] if interval == [0, round(video.duration_s, 4)] else interval,
+        "independent_variables": {MADE_BY: _maker(labels)},
+        "close_behaviors_between_videos": False,
+        "events": sorted(events),
+    }
