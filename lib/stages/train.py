@@ -16,4 +16,5 @@ def run(work: WorkDir) -> None:
         return
     from ..evaluate.cross_validation import fit_members
 
+    training.adopt_members()
     fit_members(work, catalogue, streams, training)

@@ -13,9 +13,9 @@ from ..errors import InputError
 from ..io.files import MappedArrays
 from ..io.tensors import read_tensors, write_tensors
 from ..model import Network
-from ..work.keys import code_digest, digest, file_state
+from ..work.keys import code_digest, digest
 from ..work.parallel import worker_count
-from ..work.runs import TRAINING_CODE
+from ..work.runs import TRAINING_CODE, weight_settings
 from ..work.streams import Stream
 from . import hardware, pretraining, supervised
 from .assembly import build_network
@@ -23,7 +23,6 @@ from .loop import fit
 from .sampling import Sampler
 
 NOT_FOR_PRETRAINING = {"seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss"}
-NOT_FOR_PRETRAINING |= {"mirror_views", "prediction_window"}
 
 BY_COLUMN = ("mean", "scale", "from_pair.weight")
 
@@ -76,8 +75,8 @@ def pretrained(
 ) -> Start:
     """Pretrain on all of these streams without their labels, unless that has been done."""
     outputs = replace(vocabulary, actions=[f"column {i}" for i in pretraining.RESTORED], undirected=[])
-    relevant = {key: v for key, v in settings.of("network", "training").items() if key not in NOT_FOR_PRETRAINING}
-    inputs = [stream.features.name for stream in streams], start and file_state(start.weights[0])
+    relevant = {key: v for key, v in weight_settings(settings).items() if key not in NOT_FOR_PRETRAINING}
+    inputs = [stream.features.name for stream in streams], start and start.weights[0].name
     path = folder / f"{digest(inputs, outputs, relevant, code_digest(*TRAINING_CODE))}.safetensors"
     is_cached = path.exists()
     hardware.wait_for_all()
