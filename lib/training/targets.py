@@ -22,6 +22,6 @@ def step_targets(entry: Entry, pair: Pair, actions: list[str], steps: int, rate:
     targets = np.full((steps, len(actions)), UNSCORED, np.int8)
     labels = entry.frame_labels(pair, scored)
     for action, row in zip(scored, labels):
-        targets[:, actions.index(action)] = np.rint(shares(row > 0) * FULL)
-    targets[shares(labels[:1].sum(axis=0) < 0) > 1e-6] = UNSCORED
+        is_scored = shares(row < 0) <= 1e-6
+        targets[is_scored, actions.index(action)] = np.rint(shares(row > 0) * FULL)[is_scored]
     return targets

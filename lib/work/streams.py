@@ -42,7 +42,8 @@ def locate_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
     streams = []
     for entry in catalogue.entries:
         key = digest(entry.key, work.settings.of("features"), code_digest(*FEATURE_CODE))
-        labels = digest(key, entry.bouts, entry.video.whitelist, entry.video.scored, actions, code_digest(*TARGET_CODE))
+        scoring = entry.video.whitelist, entry.video.scored, entry.video.unwatched
+        labels = digest(key, entry.bouts, scoring, actions, code_digest(*TARGET_CODE))
         if entry.bouts is not None:
             pairs = list(entry.scored_actions())
         else:  # only pretraining uses these, and it swaps roles itself
