@@ -106,7 +106,7 @@ class VideoFile:
                 packets = dropwhile(lambda packet: _place(packet) != keyframe.place, container.demux(stream))
                 if (first := next(packets, None)) is not None:
                     pictures = (picture for packet in chain([first], packets) for picture in packet.decode())
-                    yield from dropwhile(lambda picture: _is_before(picture.pts, first.pts), pictures)  # noqa: B023
+                    yield from dropwhile(lambda picture: _is_before(picture.pts, first.pts), pictures)
                     return
 
 
