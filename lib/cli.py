@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .config import PRESETS, checked, make_settings
-from .errors import InputError
+from .errors import InputError, command_line, file_remedy
 
 if TYPE_CHECKING:
     from .work.folder import WorkDir
@@ -70,21 +70,16 @@ def assignments(texts: list[str]) -> dict[str, Any]:
 
 
 def changed_settings(args: Arguments) -> dict[str, Any]:
-    changes = {}
-    if args.config:
-        from .io.declarations import read_toml
-
-        changes = read_toml(args.config)
-    changes |= assignments(args.set)
+    """Those of --set and of the options that stand for a setting."""
     flags = {name[2:]: getattr(args, name[2:], None) for name, _ in TRAINING}
-    changes |= {key: value for key, value in flags.items() if value is not None}
+    changes = assignments(args.set) | {key: value for key, value in flags.items() if value is not None}
     return {key: checked(key, value) for key, value in changes.items()}
 
 
 def work_folder(args: Arguments, create: bool = False) -> AbstractContextManager["WorkDir"]:
     from .work.folder import open_work
 
-    return open_work(args.work, args.data, args.preset, changed_settings(args), create)
+    return open_work(args.work, args.data, args.preset, changed_settings(args), create, args.config)
 
 
 @command("run", DATA, WORK, SUBMISSION, *SETTINGS, *TRAINING, NAME)
@@ -146,7 +141,10 @@ def _predict(args: Arguments) -> None:
 
 def machine_settings(args: Arguments) -> dict[str, Any]:
     """With --model, the model's own settings apply; only how to run it can be chosen."""
-    changes, allowed = changed_settings(args), [*make_settings().of("machine"), "precision"]
+    from .work.folder import read_config
+
+    changes = (read_config(args.config) if args.config else {}) | changed_settings(args)
+    allowed = [*make_settings().of("machine"), "precision"]
     if fixed := [key for key in changes if key not in allowed]:
         raise InputError(
             f"setting {fixed[0]}", "is fixed by the model", f"With --model, set only {', '.join(allowed)}."
@@ -287,10 +285,12 @@ def _discover(args: Arguments) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="egogat", description="Behaviour from the pose of interacting rodents.")
+    parser = argparse.ArgumentParser(prog=command_line(), description="Behaviour from the pose of interacting rodents.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (function, options) in COMMANDS.items():
-        subparser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        subparser = commands.add_parser(
+            name, help=function.__doc__, description=function.__doc__, prog=command_line(name)
+        )
         subparser.set_defaults(data=None, preset=None, config=None, set=[])
         for flag, details in options:
             subparser.add_argument(flag, **details)
@@ -305,8 +305,7 @@ def main(argv: list[str] | None = None) -> int:
     except InputError as error:
         message = str(error)
     except OSError as error:
-        remedy = "Check the path, its permissions and the free disk space."
-        message = str(InputError(error.filename or args.command, str(error.strerror or error), remedy))
+        message = str(InputError(error.filename or args.command, str(error.strerror or error), file_remedy(error)))
     except ModuleNotFoundError as error:
         if (package := str(error.name).split(".")[0]) not in EXTRAS:
             raise

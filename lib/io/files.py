@@ -1,5 +1,6 @@
 """Atomic writes: a killed run or a full disk leaves the old file, never half of a new one."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import InputError
+from ..errors import InputError, file_remedy
 
 PARTIAL = ".partial"
 
@@ -33,7 +34,7 @@ def atomic(path: Path) -> Iterator[Path]:
         if error.filename and PARTIAL not in str(error.filename):
             raise
         cause = f"cannot be written ({error.strerror or error})"
-        raise InputError(path, cause, "Free some disk space or choose another place, and run again.") from error
+        raise InputError(path, cause, file_remedy(error)) from error
     finally:
         remove(temporary)
         remove(replaced)
@@ -46,6 +47,11 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
+
+
 def write_json(path: Path, value: Any) -> None:
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(value, ensure_ascii=False, default=vars), encoding="utf-8")
@@ -56,6 +62,15 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(path, f"is damaged ({error})", "Restore it, or delete it and run the stages again.") from error
+
+
+def read_cached(path: Path) -> dict[str, Any]:
+    """A JSON object that can be made again: empty if the file is missing or damaged."""
+    try:
+        stored = read_json(path)
+    except (OSError, InputError):
+        return {}
+    return stored if isinstance(stored, dict) else {}
 
 
 def write_array(path: Path, array: np.ndarray) -> None:

@@ -1,6 +1,5 @@
 """A folder that a command fills and people also keep files in. A record there says which files are the command's."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..console import warn
-from ..errors import InputError
-from .files import PARTIAL, read_json, remove, write_json
+from ..errors import InputError, file_remedy
+from .files import PARTIAL, checksum, read_json, remove, write_json
 
 ELSEWHERE = "Rename or move it, or give --out a new folder."
 
@@ -38,8 +37,15 @@ def output_folder(out: Path, command: str, expected: Iterable[str] = ()) -> Iter
         try:
             _replace(record, scratch, earlier, written)
         except OSError as error:
-            remedy = "Close its files in other programs, free some disk space or choose another place, and run again."
-            raise InputError(out, f"cannot be written ({error.strerror})", remedy) from error
+            named = [Path(name) for name in (error.filename, error.filename2) if name and PARTIAL not in str(name)]
+            raise InputError([*named, out][0], f"cannot be written ({error.strerror})", file_remedy(error)) from error
+
+
+def adopt(out: Path, command: str, names: Iterable[str]) -> None:
+    """Record these files as the command's, in a folder that has no record. A table counts as edited, so it is kept."""
+    record = out / f"written_by_{command}.json"
+    if not record.exists():
+        _write_record(record, {(name, "" if name.endswith(".csv") else own) for name, own in _checksums(out, names)})
 
 
 @contextmanager
@@ -70,10 +76,10 @@ def _read_record(path: Path) -> Files:
     if not path.exists():
         return set()
     try:
-        listed = {(Path(name), str(checksum)) for name, checksum in read_json(path)["files"]}
+        listed = {(Path(name), str(state)) for name, state in read_json(path)["files"]}
     except (InputError, KeyError, TypeError, ValueError) as error:
         raise InputError(path, "is not a record of written files", "Restore it, or give --out a new folder.") from error
-    return {(name.as_posix(), checksum) for name, checksum in listed if not name.anchor and ".." not in name.parts}
+    return {(name.as_posix(), state) for name, state in listed if not name.anchor and ".." not in name.parts}
 
 
 def _write_record(path: Path, files: Files) -> None:
@@ -86,10 +92,6 @@ def _names(files: Files) -> list[str]:
 
 
 def _checksums(folder: Path, names: Iterable[str]) -> Files:
-    def checksum(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha1").hexdigest()
-
     return {(name, checksum(folder / name)) for name in names if (folder / name).is_file()}
 
 

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..io.files import PARTIAL, read_json, remove, write_json
+from ..io.files import PARTIAL, read_cached, write_json
 
 PACKAGE = Path(__file__).parents[1]
 # Settings enter a key by their values. Messages, and where and on how many cores work is done, change no result.
 NOT_RESULTS = ("config", "console", "errors", "work.folder", "work.keys", "work.parallel")
+VERSION = re.compile(r"([^.]+)\.([0-9a-f]{12})(?:\.[a-z]+)?\.(?:npy|json)")
+LEFTOVER = re.compile(rf"\..+\.\d+\{PARTIAL}\.(?:npy|json)")
 ON_IMPORT = ""  # the name under which a module's statements that define nothing are kept
 
 
@@ -34,13 +37,12 @@ def file_state(path: Path | str) -> list[int] | None:
 
 def prune(folder: Path, wanted: Iterable[str]) -> None:
     """Delete other versions of these files, which are named `what.key.ending`, and what a killed run left."""
-    names = set(wanted)
-    current = {(name.split(".")[0], name.split(".")[1]) for name in names}
+    current = {(name.split(".")[0], name.split(".")[1]) for name in wanted}
     subjects = {what for what, _ in current}
     for path in folder.glob("*.*"):
-        what, key, *_ = path.name.split(".")
-        if PARTIAL in path.name or (what in subjects and (what, key) not in current):
-            remove(path)
+        version = VERSION.fullmatch(path.name)
+        if LEFTOVER.fullmatch(path.name) or (version and version[1] in subjects and version.groups() not in current):
+            path.unlink()
 
 
 @cache
@@ -52,9 +54,8 @@ def code_digest(*roots: str, without: tuple[str, ...] = ()) -> str:
     beside Python's own compiled files until a source file changes.
     """
     path, question = PACKAGE / "__pycache__" / "code_digests.json", digest(roots, without)
-    version, answers = digest(_sources()), {}
-    with suppress(OSError, InputError):
-        answers = read_json(path).get(version, {})
+    version = digest(_sources())
+    answers = read_cached(path).get(version, {})
     if question not in answers:
         answers[question] = digest(reachable_code(roots, (*without, *NOT_RESULTS)))
         with suppress(OSError, InputError):  # a read-only install parses each time

@@ -9,14 +9,15 @@ from typing import Any
 from ..config import Settings
 from ..data.catalogue import Catalogue, Entry, Vocabulary
 from ..data.video import Pair
-from ..errors import InputError
-from ..io.files import atomic, read_json
+from ..errors import InputError, command_line
+from ..io.files import atomic, read_cached, read_json, write_json
 from ..io.output_folder import output_folder
 from .folder import WorkDir, is_leader
 from .keys import code_digest, digest, file_state
 from .poses import current_catalogue
 from .streams import Stream, current_streams
 
+SIZES = "sizes.json"
 TRAINING_CODE = ("training.members",)
 STAGE_3_CODE = ("evaluate.cross_validation",)
 TUNING_CODE = ("evaluate.held_out",)
@@ -26,13 +27,33 @@ NOT_FOR_WEIGHTS = (*PREDICTION_SETTINGS, "micro_batch")
 
 
 @dataclass(frozen=True)
-class Training:
+class _Result:
+    """A folder that one stage fills. A list of its files' sizes tells later whether any was lost or cut short."""
+
+    folder: Path
+
+    def seal(self) -> None:
+        """Call when the folder is complete."""
+        if is_leader():
+            files = [path for path in self.folder.rglob("[!.]*") if path.is_file() and path.name != SIZES]
+            write_json(self.folder / SIZES, {p.relative_to(self.folder).as_posix(): p.stat().st_size for p in files})
+
+    def damaged_files(self) -> list[Path]:
+        sizes = {self.folder / name: size for name, size in read_cached(self.folder / SIZES).items()}
+        return [path for path, size in sizes.items() if not path.is_file() or path.stat().st_size != size]
+
+    def require_whole(self) -> None:
+        if damaged := self.damaged_files():
+            remedy = f"With that run's settings, run again: {command_line('run', '--work', self.folder.parents[1])}"
+            raise InputError(damaged[0], "is missing or damaged", remedy)
+
+
+@dataclass(frozen=True)
+class Training(_Result):
     """One training's folder. Its `training.json`, written last, has the settings, folds, members and curves.
 
     The folder's name is two keys: that of the weights, and that of the held-out probabilities made with them.
     """
-
-    folder: Path
 
     @property
     def record(self) -> Path:
@@ -43,23 +64,28 @@ class Training:
         return self.folder / "held_out" / f"{entry.video.id}_{pair[0]}_{pair[1]}.npy"
 
     def is_finished(self) -> bool:
-        return self.record.exists() and all((self.folder / name).exists() for name in read_json(self.record)["files"])
+        return bool(read_cached(self.record)) and not self.damaged_files()
 
     def adopt_members(self) -> None:
-        """Copy the members and checkpoints of trainings that differ from this one only in how they predict."""
+        """Clear away what is damaged, and copy the members of trainings that differ only in how they predict."""
+        if not is_leader():
+            return
+        for path in (self.record, *self.damaged_files(), self.folder / SIZES):
+            path.unlink(missing_ok=True)
         weights_key = self.folder.name.partition("-")[0]
-        for path in self.folder.parent.glob(f"{weights_key}-*/[!.]*"):
-            copy = self.folder / path.name
-            if path.is_file() and copy != self.record and not copy.exists() and is_leader():
-                with atomic(copy) as temporary:
-                    shutil.copyfile(path, temporary)
+        for other in map(Training, self.folder.parent.glob(f"{weights_key}-*")):
+            unwanted = {other.record, other.folder / SIZES, *other.damaged_files()}
+            for path in set(other.folder.glob("[!.]*.*")) - unwanted:
+                if not (self.folder / path.name).exists():
+                    with atomic(self.folder / path.name) as temporary:
+                        shutil.copyfile(path, temporary)
 
 
 def current_training(work: WorkDir, catalogue: Catalogue) -> Training:
     """Stage 3's result, for tuning."""
     training = locate_training(work, catalogue, current_streams(work, catalogue))
     if not training.is_finished():
-        raise work.stale("the trained networks are", "03_train.py")
+        raise work.stale("the trained networks are", "train")
     return training
 
 
@@ -71,12 +97,12 @@ def data_key(catalogue: Catalogue) -> str:
 def locate_training(work: WorkDir, catalogue: Catalogue, streams: list[Stream]) -> Training:
     vocabulary, settings = Vocabulary.of(catalogue), work.settings
     if not vocabulary.actions:
-        remedy = "Add labels, or find behaviours without any: python -m lib discover."
+        remedy = f"Add labels, or find behaviours without any: {command_line('discover')}"
         raise InputError(work.data / "train.csv", "no usable video has a labelled bout in its whitelist", remedy)
     files = [path.name for stream in streams for path in stream.files()]
     fitting = code_digest(*STAGE_3_CODE, without=("predict",))
     weights_key = digest(files, data_key(catalogue), vocabulary, weight_settings(settings), fitting)
-    predicting = [getattr(settings, name) for name in PREDICTION_SETTINGS]
+    predicting = [getattr(settings, name) for name in PREDICTION_SETTINGS], settings.of("pose")
     return Training(work.root / "trained" / f"{weights_key}-{digest(predicting, code_digest(*STAGE_3_CODE))}")
 
 
@@ -87,10 +113,8 @@ def weight_settings(settings: Settings) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(_Result):
     """One finished experiment: `model/`, and the held-out `counts.parquet`, `bouts.parquet` and `scores.csv`."""
-
-    folder: Path
 
     @property
     def model(self) -> Path:
@@ -102,7 +126,11 @@ class Run:
         return self.folder / "run.json"
 
     def trainings(self) -> list[Training]:
-        return [Training(self.folder.parents[1] / "trained" / key) for key in read_json(self.record)["trainings"]]
+        self.require_whole()
+        trainings = [Training(self.folder.parents[1] / "trained" / key) for key in read_json(self.record)["trainings"]]
+        for training in trainings:
+            training.require_whole()
+        return trainings
 
     def publish(self, folder: Path) -> None:
         """Copy the model there, leaving alone whatever else the folder holds."""
@@ -110,20 +138,22 @@ class Run:
             shutil.copytree(self.model, temporary, dirs_exist_ok=True)
 
     def is_finished(self) -> bool:
-        return self.record.exists() and (self.model / "model.json").exists()
+        return bool(read_cached(self.record)) and (self.model / "model.json").exists() and not self.damaged_files()
 
 
 def current_run(work: WorkDir, catalogue: Catalogue) -> Run:
     """Stage 4's result, which WORK/model is a copy of."""
     result = locate_run(work, catalogue, [current_training(work, catalogue)])
     if not result.is_finished() or not is_published(work, result):
-        raise work.stale("the thresholds are", "04_tune_thresholds.py")
+        raise work.stale("the thresholds are", "tune")
     return result
 
 
 def run_names(root: Path) -> dict[str, str]:
     path = root / "runs" / "names.json"
-    return read_json(path) if path.exists() else {}
+    if not isinstance(names := read_json(path) if path.exists() else {}, dict):
+        raise InputError(path, "is damaged", "Restore it, or delete it and name the runs again.")
+    return names
 
 
 def locate_run(work: WorkDir, catalogue: Catalogue, trainings: list[Training]) -> Run:

@@ -32,7 +32,7 @@ def current_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
     """Stage 2's result, for training."""
     streams = locate_streams(work, catalogue)
     if not all(stream.is_cached() for stream in streams):
-        raise work.stale("the features are", "02_features.py")
+        raise work.stale("the features are", "features")
     return streams
 
 
