@@ -102,21 +102,21 @@ def test_the_scripts_rerun_alone_without_torch_or_numba(small):
 
 
 def test_a_stage_out_of_order_names_the_script_to_run(small, capsys):
-    assert "01_preprocess.py" in refused(capsys, "train") and not Path("work").exists()
+    assert "lib preprocess" in refused(capsys, "train") and not Path("work").exists()
     egogat("preprocess", *QUICK)
     for command, script in (
-        ("train", "02_features"),
+        ("train", "lib features"),
         ("features", None),
-        ("tune", "03_train"),
+        ("tune", "lib train"),
         ("train", None),
-        ("predict", "04_tune"),
+        ("predict", "lib tune"),
     ):
         if script:
             assert script in refused(capsys, command)
         else:
             egogat(command)
     keep_rows("data/train.csv", slice(1, None))
-    assert "01_preprocess.py" in refused(capsys, "tune")
+    assert "lib preprocess" in refused(capsys, "tune")
 
 
 def rename_part(old, new):

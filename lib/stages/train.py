@@ -18,3 +18,4 @@ def run(work: WorkDir) -> None:
 
     training.adopt_members()
     fit_members(work, catalogue, streams, training)
+    training.seal()

@@ -28,6 +28,7 @@ def finish(
         from ..evaluate.held_out import tune_and_score
 
         tune_and_score(work, catalogue, trainings, result, quiet)
+        result.seal()
     if name:
         write_json(work.root / "runs" / "names.json", run_names(work.root) | {name: result.folder.name})
     return result
