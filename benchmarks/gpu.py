@@ -4,6 +4,7 @@ With `--device cpu --small` it rehearses itself on any machine; the figures then
 """
 
 import argparse
+import copy
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -58,6 +59,13 @@ def seconds_a_call(call: Callable[[], object], device: torch.device, calls: int)
     return (times[1] - times[0]) / calls
 
 
+def training_flops(forward: Callable[[], object]) -> int:
+    """Three times the forward pass. torch's counter would take a depthwise convolution's backward pass as dense."""
+    with FlopCounterMode(display=False) as counter:
+        forward()
+    return 3 * counter.get_total_flops()
+
+
 def compare_predictions(work: WorkDir, device: torch.device) -> None:
     machines = Settings(device="cpu", precision="float32"), Settings(device=device.type)
     detectors = [Detector(work.root / "model", machine) for machine in machines]
@@ -77,10 +85,10 @@ def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
     s, catalogue = work.settings, current_catalogue(work)
     features.run(work)
     streams, vocabulary = current_streams(work, catalogue), Vocabulary.of(catalogue)
-    sampler, steps = make_sampler(streams, vocabulary, s, device), 4 if small else 40
-    plan, count = supervised.make_plan(sampler, s, s.epochs, seed=0, seconds=0)
+    sampler, updates = make_sampler(streams, vocabulary, s, device), 4 if small else 40
     network = build_network(s, vocabulary).to(device)
     supervised.set_normalisation(network, sampler, s)
+    plan, count = supervised.make_plan(network, sampler, s, s.epochs, seed=0, seconds=0)
     weights, undirected = torch.ones(len(vocabulary.actions), device=device), [False] * len(vocabulary.actions)
     augment = Augmenter(s, undirected, device, plan.dtype)
 
@@ -88,26 +96,32 @@ def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
         with hardware.autocast(device, plan.dtype):
             return masked_loss(model(rows, ids), targets, weights, s)
 
-    with FlopCounterMode(display=False) as counter:
-        loss_of(network, *augment(sampler.draw(count))[:3]).backward()
-    flops, tokens = counter.get_total_flops() * plan.accumulate, count * plan.accumulate * s.window
+    flops = training_flops(lambda: loss_of(network, *augment(sampler.draw(count))[:3])) * plan.accumulate
+    tokens = count * plan.accumulate * s.window
 
     on_cpu, cpu_augment = make_sampler(streams, vocabulary, s, CPU), Augmenter(s, undirected, CPU, torch.float32)
     batches = Batches(lambda: cpu_augment(on_cpu.draw(count)))
     loader = iter(
         DataLoader(batches, None, num_workers=8, pin_memory=device.type == "cuda", multiprocessing_context="fork")
     )
-    optimiser = torch.optim.AdamW(network.parameters())
 
-    def plain_step() -> None:
-        optimiser.zero_grad()
-        for _ in range(plan.accumulate):
-            loss_of(network, *(tensor.to(device, non_blocking=True) for tensor in next(loader))).backward()
-        optimiser.step()
+    def time_plain_loop(model: nn.Module) -> float:
+        optimiser = torch.optim.AdamW(model.parameters())
+        scaler = torch.amp.GradScaler(device.type, enabled=plan.dtype == torch.float16)
 
-    plain_s = seconds_a_call(plain_step, device, steps // 4)
+        def update() -> None:
+            optimiser.zero_grad()
+            for _ in range(plan.accumulate):
+                loss = loss_of(model, *(tensor.to(device, non_blocking=True) for tensor in next(loader)))
+                scaler.scale(loss).backward()
+            scaler.step(optimiser)
+            scaler.update()
+
+        return seconds_a_call(update, device, updates // 4)
+
+    plain_s = time_plain_loop(copy.deepcopy(network))  # on a copy, whose memory is free again afterwards
     curve = fit(
-        network, lambda m: loss_of(m, *augment(sampler.draw(count))[:3]), replace(plan, steps=steps, evaluations=4)
+        network, lambda m: loss_of(m, *augment(sampler.draw(count))[:3]), replace(plan, steps=updates, evaluations=4)
     )
     ours_s = (curve[-1]["seconds"] - curve[1]["seconds"]) / (curve[-1]["step"] - curve[1]["step"])
     size = 256 if small else 8192

@@ -42,7 +42,7 @@ def test_killed_runs_resume_to_the_same_weights(small):
     checkpoint = next(Path("work").glob("trained/*/member_0.checkpoint"))
     saved = checkpoint.stat().st_mtime_ns
     output = interrupt(options, lambda: checkpoint.stat().st_mtime_ns > saved, signal.SIGINT)
-    assert "resuming from step" in output and "Traceback" not in output
+    assert "resuming from update" in output and "Traceback" not in output
     egogat(*options)
     torch.testing.assert_close(weights("work"), weights("whole"), rtol=0, atol=0)
 
@@ -80,7 +80,7 @@ def test_a_nan_loss_stops_with_the_last_checkpoint_intact(tmp_path):
             checkpoint=tmp_path / "c",
         )
     tensors, state = read_tensors(tmp_path / "c")
-    assert state["step"] == 20 and all(tensor.isfinite().all() for tensor in tensors.values())
+    assert state["progress"]["updates"] == 20 and all(tensor.isfinite().all() for tensor in tensors.values())
 
 
 def test_early_stopping_keeps_the_best_weights():

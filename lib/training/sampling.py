@@ -1,5 +1,6 @@
-"""Draw training windows from cached streams, on the device that trains."""
+"""Draw training windows from cached streams: on the GPU if it can hold them, or else on the CPU, ahead of time."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -7,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ..config import Settings
-from .hardware import free_gpu_bytes
+from .hardware import can_hold
 from .targets import FULL, UNSCORED
 
-RESIDENT_SHARE = 0.6  # of a GPU's free memory, which the cached rows may take
+GATHERING_THREADS = 3
 
 
 class Arrays(Protocol):
@@ -29,7 +30,7 @@ class Rows:
     """The rows of many arrays: held on the device if `resident`, or else read from the arrays for each batch."""
 
     def __init__(self, arrays: Arrays, device: torch.device, resident: bool) -> None:
-        self.arrays, self.device, self.held = arrays, device, None
+        self.arrays, self.held = arrays, None
         if resident:
             edges = np.cumsum([0, *(len(arrays[i]) for i in range(len(arrays)))])
             self.offsets = torch.tensor(edges, device=device)
@@ -41,8 +42,8 @@ class Rows:
         """[B], [B, T] -> [B, T, columns]"""
         if self.held is not None:
             return self.held[self.offsets[streams, None] + steps]
-        rows = [self.arrays[stream][index] for stream, index in zip(streams.tolist(), steps.cpu().numpy())]
-        return torch.from_numpy(np.stack(rows)).to(self.device)
+        rows = [self.arrays[stream][index] for stream, index in zip(streams.tolist(), steps.numpy())]
+        return torch.from_numpy(np.stack(rows))
 
 
 class Sampler:
@@ -65,14 +66,18 @@ class Sampler:
         self.scored_steps = int(lab_windows.sum()) * self.hop
         self.pads = lengths.min() < self.window
         starts = np.concatenate([np.arange(len(w)) * self.hop for w in weights])
+        size = sum(lengths.sum() * arrays[0].shape[1] * arrays[0].itemsize for arrays in (features, targets) if arrays)
+        resident = can_hold(device, size)
+        self.home = device if resident else torch.device("cpu")  # where windows are chosen and gathered
         self.streams, self.starts, self.lengths, self.ids, self.cumulative = (
-            torch.tensor(array, device=device) for array in (streams, starts, lengths, ids, np.cumsum(weight))
+            torch.tensor(array, device=self.home) for array in (streams, starts, lengths, ids, np.cumsum(weight))
         )
-        size = lengths.sum() * features[0].shape[1] * features[0].itemsize
-        resident = device.type == "cuda" and size < RESIDENT_SHARE * free_gpu_bytes(device)
         self.features = Rows(features, device, resident)
         self.targets = Rows(targets, device, resident) if targets else None
         self.frequency = torch.tensor(_frequency(targets) if targets else [0], dtype=torch.float32, device=device)
+        self._threads = ThreadPoolExecutor(GATHERING_THREADS)
+        self._coming: dict[int, Future[Batch]] = {}
+        self._next: Future[Batch] | None = None
 
     def _weights(self, steps: int, targets: np.ndarray | None, settings: Settings) -> np.ndarray:
         """The weight of the window around each hop."""
@@ -83,14 +88,37 @@ class Sampler:
         has_action = np.convolve(best > 0, np.ones(3))[1:-1] > 0
         return np.where(has_action, settings.action_boost, 1.0) * (best >= 0)
 
+    def prefetch(self, count: int, seeds: list[int]) -> None:
+        """Gather a batch for each seed in the background. The next `draw` returns that of the first.
+
+        A batch depends on its seed alone, so it does not matter how far ahead a stopped run had got.
+        """
+        for seed in seeds:
+            if seed not in self._coming:
+                self._coming[seed] = self._threads.submit(self._gather_ahead, count, seed)
+        self._next = self._coming[seeds[0]]
+        self._coming = {seed: self._coming[seed] for seed in seeds[1:]}
+
     def draw(self, count: int) -> Batch:
-        chance, shift = torch.rand(2, count, dtype=torch.float64, device=self.device)
+        batch = self._next.result() if self._next else self._gather(count, None)
+        self._next = None
+        return Batch._make(None if part is None else part.to(self.device, non_blocking=True) for part in batch)
+
+    def _gather_ahead(self, count: int, seed: int) -> Batch:
+        batch = self._gather(count, torch.Generator().manual_seed(seed))
+        if self.device.type != "cuda":
+            return batch
+        with torch.cuda.device(self.device):  # from pinned memory, the copy does not wait for the GPU's queue
+            return Batch._make(None if part is None else part.pin_memory() for part in batch)
+
+    def _gather(self, count: int, generator: torch.Generator | None) -> Batch:
+        chance, shift = torch.rand(2, count, generator=generator, dtype=torch.float64, device=self.home)
         picks = torch.searchsorted(self.cumulative, chance * self.cumulative[-1], right=True)
         picks = picks.clamp(max=len(self.starts) - 1)
         streams, middles = self.streams[picks], self.starts[picks] + (shift * self.hop).long()
         lengths = self.lengths[streams]
         starts = (middles - self.window // 2).minimum(lengths - self.window).clamp(min=0)
-        steps = starts[:, None] + torch.arange(self.window, device=self.device)
+        steps = starts[:, None] + torch.arange(self.window, device=self.home)
         valid, steps = steps < lengths[:, None], steps.minimum(lengths[:, None] - 1)
         features = self.features.gather(streams, steps)
         targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
