@@ -27,6 +27,7 @@ class Settings:
 
     max_speed_cm_s: float = _number("pose", 250.0, 1)
     max_gap_s: float = _number("pose", 0.33, 0, 10)
+    mend_identities: bool = _free("pose", True)
 
     rate: float = _number("features", 7.5, 1, 120)
     view: str = _choice("features", "egocentric", "arena")

@@ -114,8 +114,9 @@ class Squeezeformer(nn.Module):
         for block in self.before:
             x = block(x, valid)
         half = self.squeeze(F.pad(without_padding(x, valid), (0, 0, 0, steps % 2)).reshape(windows, -1, 2 * width))
+        half_valid = None if valid is None else valid[:, ::2].contiguous()  # a strided mask turns off fused attention
         for block in self.middle:
-            half = block(half, None if valid is None else valid[:, ::2])
+            half = block(half, half_valid)
         x = x + self.restore(half).reshape(windows, -1, width)[:, :steps]
         for block in self.after:
             x = block(x, valid)

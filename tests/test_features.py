@@ -29,7 +29,7 @@ def make_tracks(parts=PARTS, mice=2, frames=900):
 
 
 def record(tracks, px_per_cm=12.0):
-    return prepare(tracks, {}, 30.0, px_per_cm, 250, 0.33)
+    return prepare(tracks, 30.0, px_per_cm, Settings())[0]
 
 
 def rows_of(recording, pair=(0, 1), **options):

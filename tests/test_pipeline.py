@@ -128,8 +128,6 @@ FAULTS = {
     "train.csv: no such file": lambda: Path("data/train.csv").unlink(),
     "frames_per_second": lambda: edit_table(Path("data/train.csv"), lambda table: table.pop("frames_per_second")),
     "no column x": lambda: [edit_parquet(p, lambda t: t.drop(columns="x")) for p in Path("data").glob("train_tr*/*/*")],
-    "unknown body part flipper": lambda: rename_part("neck", "flipper"),
-    "no body part can stand for tail_base": lambda: rename_part("tail_base", "blob"),
     "listed twice": lambda: edit_table(Path("data/train.csv"), lambda table: table.update({"video_id": [7, 7]})),
     "unknown key": lambda: Path("data/dataset.toml").write_text("undirectd = []"),
 }

@@ -1,22 +1,28 @@
 """Cleaning and the skeleton, each kernel against plain numpy."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.interpolate import CubicHermiteSpline
 
+from lib.config import Settings
 from lib.data import recording as r
 from lib.data import skeleton as names
 from lib.data.tracks import Tracks
+from lib.data.video import Landmark
 from lib.errors import InputError
 from lib.pose import skeleton
 from lib.pose.cleaning import drop_jumps, fill_gaps
+from lib.pose.identities import mend_identities
+from lib.pose.landmarks import distance_to
 from lib.pose.loading import prepare
 
 BODY = {"nose": 8, "head": 6.8, "ear_left": 6.4 - 0.64j, "ear_right": 6.4 + 0.64j, "neck": 5.6, "body_center": 3.6}
 BODY |= {"lateral_left": 3.6 - 1j, "lateral_right": 3.6 + 1j, "hip_left": 2 - 1j, "hip_right": 2 + 1j, "tail_base": 0}
+BODY |= {"forepaw_left": 5.2 - 1j, "forepaw_right": 5.2 + 1j, "hindpaw_left": 1.6 - 1j, "hindpaw_right": 1.6 + 1j}
 
 
 def walk(frames=400, tracks=3, missing=0.3, seed=0):
@@ -33,7 +39,7 @@ def walking_mouse(parts, frames=60):
 
 
 def prepared(tracks, fps=30):
-    return prepare(tracks, {}, fps, 1, 250, 0.33)
+    return prepare(tracks, fps, 1, Settings())[0]
 
 
 @pytest.mark.parametrize("fps", [10, 30, 120])
@@ -91,7 +97,8 @@ def test_the_longest_filled_gap_is_a_time(fps, gap, is_filled):
 def test_unify_equals_plain_numpy():
     parts = ["head", "body_center", "tail_base"]
     points = walk(tracks=6, missing=0).reshape(-1, 2, 3)
-    nodes, seen, virtual = skeleton.unify(points, np.ones(points.shape, bool), parts, 10.0)
+    mapping = skeleton.Skeleton(parts)
+    nodes, seen = mapping.unify(points, np.ones(points.shape, bool), 10.0)
     head, center, tail = np.moveaxis(points, -1, 0)
     stations = np.array([skeleton.STATION[part] for part in parts])
     slope = points @ (stations - stations.mean())
@@ -101,7 +108,7 @@ def test_unify_equals_plain_numpy():
     expected += [center + 0.12 * left, center - 0.12 * left, tail]
     np.testing.assert_allclose(nodes[..., : r.TAIL_TIP], np.stack(expected, axis=-1), atol=1e-3)
     assert np.isnan(nodes[..., r.TAIL_TIP :]).all() and (seen == ~np.isnan(nodes)).all()
-    assert virtual.tolist() == [True, True, True, True, False, True, True, False, False, False]
+    assert mapping.virtual.tolist() == [True, True, True, True, False, True, True, False, False, False]
 
 
 def assert_is_a_mouse(parts):
@@ -110,7 +117,7 @@ def assert_is_a_mouse(parts):
     true = [BODY[part] for part in (*r.NODES[:5], "lateral_left", "lateral_right", "tail_base")]
     assert abs(nodes - true).max() < 1.7, parts
     assert nodes[r.EAR_LEFT].imag < 0 < nodes[r.EAR_RIGHT].imag and nodes[r.SIDE_LEFT].imag < 0
-    assert recording.body_length_cm == pytest.approx(8, abs=0.1)
+    assert recording.body_length_cm == pytest.approx(8, abs=0.1 if "tail_base" in parts else 0.4)
 
 
 @pytest.mark.parametrize("front", [["nose"], ["head"], ["neck"], ["ear_left", "ear_right"], ["head", "body_center"]])
@@ -122,8 +129,9 @@ def test_every_competition_skeleton_unifies(shared):
     skeletons = [json.loads(text) for text in set(pd.read_csv(shared / "competition/train.csv").body_parts_tracked)]
     assert len(skeletons) == 10
     for parts in skeletons:
-        assert names.unknown_parts(parts, {}) == []
+        parts = names.part_names(parts, {})
         assert_is_a_mouse(parts)
+        assert len(skeleton.Skeleton(parts).measured) == len(parts)
 
 
 def test_a_lost_point_takes_no_others_with_it():
@@ -137,5 +145,71 @@ def test_a_lost_point_takes_no_others_with_it():
 def test_part_names():
     assert names.match_parts(["tail", "L_ear", "Snout", "tailbase"], {}) == {"ear_left": 1, "nose": 2, "tail_base": 3}
     assert names.match_parts(["rump", "tail"], {"tail_base": "rump"}) == {"tail_base": 0}
-    with pytest.raises(InputError, match=r'(?s)tail_base.*tail_base = "blob"'):
-        names.require_skeleton(["snout", "blob"], {}, "cage3.csv")
+    with pytest.raises(InputError, match="fewer than two"):
+        names.require_skeleton(["snout"], {}, "cage3.csv")
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [("L_forepaw", "R_forepaw"), ("pawFL", "pawFR"), ("front left paw", "front right paw"), ("leftEye", "rightEye")],
+)
+def test_any_part_is_mirrored_by_its_name(left, right):
+    left, right, middle = names.part_names([left, right, "Spine 1"], {})
+    assert left.endswith("_left") and names.mirrored_part(left) == right and names.mirrored_part(right) == left
+    assert names.mirrored_part(middle) == middle == "spine1"
+
+
+def test_two_parts_never_share_a_name():
+    assert names.part_names(["snout", "nose", "paw", "Paw"], {"nose": "snout"}) == ["nose", "nose2", "paw", "paw2"]
+
+
+@pytest.mark.parametrize(
+    "parts", [["nose", "body_center"], ["nose", "ear_left", "ear_right"], [part for part in BODY if "paw" in part]]
+)
+def test_a_skeleton_without_a_tail_base_is_whole(parts):
+    assert_is_a_mouse(parts)
+
+
+def test_parts_of_unknown_meaning_are_all_kept():
+    tracks = walking_mouse(["nose", "neck", "tail_base"])
+    recording = prepared(replace(tracks, parts=["c", "a", "b"]))
+    assert recording.nodes[len(r.NODES) :] == ("b", "c") and recording.seen[..., r.BODY_NODES].all()
+    np.testing.assert_array_equal(recording.pose[:, :, recording.nodes.index("c")], tracks.xy[:, :, 0])
+
+
+def roaming(animals, frames=900):
+    """Mice of length 8 that wander through one another's paths."""
+    rng = np.random.default_rng(animals)
+    time, phase = np.arange(frames)[:, None] / 60, rng.uniform(0, 6, (2, animals))
+    center = 15 * np.sin(time * rng.uniform(1, 2, animals) + phase[0]) + 15j * np.sin(time + phase[1])
+    heading = np.exp(1j * (time + phase[0]))
+    jitter = rng.normal(0, 0.1, (frames, animals, 3))
+    return (center[..., None] + heading[..., None] * np.array([4, 0, -4]) + jitter).astype(np.complex64)
+
+
+@pytest.mark.parametrize("animals", [2, 3, 4, 6])
+def test_flickering_identities_are_mended_and_good_ones_are_left(animals):
+    truth = roaming(animals)
+    truth[300:320, 0] = np.nan
+    points = truth.copy()
+    assert mend_identities(points, 30, 8) == 0
+    flickers = [*range(5, 290, 13), *range(400, 430)]
+    points[flickers, :2] = points[flickers, 1::-1]
+    assert mend_identities(points, 30, 8) == len(flickers) / len(truth)
+    np.testing.assert_array_equal(points, truth)
+
+
+@pytest.mark.parametrize("animals", [2, 4])
+def test_identities_that_were_never_tracked_are_joined_up(animals):
+    truth, rng = roaming(animals), np.random.default_rng(0)
+    points = np.stack([rng.permutation(frame) for frame in truth])
+    mend_identities(points, 30, 8)
+    order = [int(abs(points[0, :, 0] - animal[0]).argmin()) for animal in truth[0]]
+    np.testing.assert_array_equal(points[:, order], truth)
+
+
+def test_the_distance_to_a_landmark_is_negative_inside():
+    points = np.array([1 + 1j, 7 + 8j, 2 - 1j])
+    square = Landmark("zone", [[0, 0], [4, 0], [4, 4], [0, 4]])
+    np.testing.assert_allclose(distance_to(square, points), [-1, 5, 1])
+    np.testing.assert_allclose(distance_to(Landmark("cup", [[1, 1]], 2), points[:1]), [-2])

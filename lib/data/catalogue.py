@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .declarations import Declarations
+from .recording import NODES
 from .spans import as_mask, merged, runs, within
 from .video import Pair, Video
 
@@ -35,6 +36,9 @@ class PoseFacts:
     px_per_cm: float
     body_length_cm: float
     missing_share: float  # of the body's nodes, in the analysis window
+    nodes: list[str] = field(default_factory=lambda: list(NODES))
+    parts: list[str] = field(default_factory=list)  # the nodes that each carry a tracked point
+    swapped_share: float = 0.0  # of the frames, in which identities were mended
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .video import Landmark
+
 GRAPH = ("nose", "ear_left", "ear_right", "neck", "body_center", "side_left", "side_right", "tail_base", "tail_tip")
-NODES = (*GRAPH, "tail_midpoint")  # the last serves sightings alone
+NODES = (*GRAPH, "tail_midpoint")  # every recording starts with these; a lab's further parts follow
 NOSE, EAR_LEFT, EAR_RIGHT, NECK, CENTER, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP, TAIL_MIDPOINT = range(len(NODES))
+BODY_NODES = tuple(NODES.index(node) for node in NODES if node not in ("tail_midpoint", "tail_tip"))
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Recording:
     fps: float
     animals: list[int]  # mouse numbers, in the order of the second axis
     body_length_cm: float  # median, nose to tail base
+    nodes: tuple[str, ...] = NODES  # the names along the third axis
+    landmarks: tuple[Landmark, ...] = ()  # in cm
 
 
 def as_complex(xy: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
-"""Body part names: ours, the usual spellings of each, and those that we know but have no use for."""
+"""Body part names: ours, the usual spellings of each, and one plain form for any other."""
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain, count
 from pathlib import Path
 
 from ..errors import InputError
+from .recording import NODES
 
 SPELLINGS = {
     "nose": "nose snout nosetip snouttip muzzle",
@@ -24,18 +26,37 @@ SPELLINGS = {
     "tail_tip": "tailtip tailend taile tiptail",
 }
 PARTS = tuple(SPELLINGS)
-FRONTS = ({"nose"}, {"head"}, {"ear_left", "ear_right"}, {"neck"})  # any one of these tells the front of the animal
 
 _PART_BY_SPELLING = {spelling: part for part, spellings in SPELLINGS.items() for spelling in spellings.split()}
+SIDES = ("left", "right")
+_ABBREVIATIONS = {"l": "left", "r": "right", "lear": "ear left", "earl": "ear left", "earr": "ear right"}
+_ABBREVIATIONS |= {
+    letters: f"{end} {side}"
+    for end in ("fore", "hind")
+    for side in SIDES
+    for letters in (end[0] + side[0], side[0] + end[0])
+}
 _UNUSED = re.compile(r"paw|leg|limb|foot|spine|headpiece|implant|eye|shoulder|fhip|^tail(middle|mid)?\d+$")
 
 
-def _spelling(name: str) -> str:
-    """Lower case without separators and with the side last: `L_ear`, `leftEar` and `earL` all give `earleft`."""
+def _words_and_side(name: str) -> tuple[str, str]:
+    """Lower case without separators, and the side apart: `L_ear`, `leftEar` and `earL` all give `ear` and `left`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name).lower())
-    joined = "".join({"l": "left", "r": "right"}.get(word, word) for word in words)
-    joined = {"lear": "earleft", "earl": "earleft", "earr": "earright"}.get(joined, joined)
-    return re.sub(r"^(left|right)(.+)", r"\2\1", joined)
+    words = [word for whole in words for word in _ABBREVIATIONS.get(whole, whole).split()]
+    joined = "".join(sorted(words, key=lambda word: word in SIDES))
+    joined = re.sub(r"^(left|right)(.+)", r"\2\1", joined)
+    side = next((side for side in SIDES if joined.endswith(side)), "")
+    return joined.removesuffix(side), side
+
+
+def _spelling(name: str) -> str:
+    return "".join(_words_and_side(name))
+
+
+def mirrored_part(part: str) -> str:
+    """The part on the animal's other side; the part itself if it has no side."""
+    body, _, side = part.rpartition("_")
+    return f"{body}_{SIDES[1 - SIDES.index(side)]}" if side in SIDES else part
 
 
 def canonical_part(name: str, declared: Mapping[str, str]) -> str | None:
@@ -70,14 +91,20 @@ def unknown_parts(names: Iterable[str], declared: Mapping[str, str], ignored: It
     ]
 
 
+def part_names(names: list[str], declared: Mapping[str, str]) -> list[str]:
+    """A different name for each part: ours where we have one, and otherwise a plain one, such as `forepaw_left`."""
+    ours = {index: part for part, index in match_parts(names, declared).items()}
+    taken, result = {*PARTS, *NODES}, []
+    for index, name in enumerate(names):
+        words, side = _words_and_side(name)
+        forms = (f"{words or 'part'}{number}_{side}".rstrip("_") for number in chain([""], count(2)))
+        result.append(ours.get(index) or next(form for form in forms if form not in taken))
+        taken.add(result[-1])
+    return result
+
+
 def require_skeleton(names: list[str], declared: Mapping[str, str], path: Path) -> None:
-    """Refuse parts that do not give the two ends of an animal; everything between can be derived."""
-    parts = set(match_parts(names, declared))
-    lacking = "tail_base" if "tail_base" not in parts else None if any(f <= parts for f in FRONTS) else "nose"
-    if lacking:
-        example = next(iter(unknown_parts(names, declared)), "its name")
-        raise InputError(
-            path,
-            f"no body part can stand for {lacking} (found: {', '.join(names)})",
-            f'Name it in dataset.toml under [body_parts], for example: {lacking} = "{example}"',
-        )
+    """Any two points give an animal a length and a direction; all else can be derived."""
+    if len(names) < 2:
+        cause = f"has fewer than two body parts (found: {', '.join(names) or 'none'})"
+        raise InputError(path, cause, "Track at least two, such as the nose and the tail base.")

@@ -15,6 +15,9 @@ class Landmark:
     points: list[list[float]]  # each is x, y
     radius: float = 0.0
 
+    def in_cm(self, px_per_cm: float) -> "Landmark":
+        return Landmark(self.name, [[x / px_per_cm, y / px_per_cm] for x, y in self.points], self.radius / px_per_cm)
+
 
 class Correction(NamedTuple):
     """One row of a review: a stretch that was watched for a behaviour of a pair, or a bout that was seen in it."""

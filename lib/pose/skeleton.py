@@ -1,5 +1,6 @@
 """Map any lab's body parts onto our nodes, deriving virtual keypoints for those that it does not track."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,15 @@ STATION = {
     "hip_right": 0.25,
     "tail_base": 0.0,
 }
+# Where parts that have no node lie, by a word in their names. They count only where a skeleton lacks an end.
+OTHER_STATIONS = {
+    "whisker|jaw|mouth|chin|lip": 0.95,
+    "eye": 0.9,
+    "fore|front|hand|shoulder": 0.65,
+    "hind|rear|back": 0.2,
+}
+OTHER_STATIONS |= {"rump|anus|genital": 0.0, "tail_midpoint": -0.45, "tail_tip": -0.9}
+FRONTS = ({"nose"}, {"head"}, {"ear_left", "ear_right"}, {"neck"})  # any one of these tells the front of the animal
 FORWARD, LEFT = 1, -1j  # offsets from the body axis; y points down in an image
 EARS = {"ear_left": 0.5, "ear_right": 0.5}
 
@@ -43,39 +53,87 @@ RECIPES: dict[str, list[tuple[dict[str, float], complex]]] = {
 }
 
 
-def node_recipes(parts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each node as weights [nodes, parts] and an offset [nodes]. A node that cannot be had has no weights."""
-    points: dict[str, tuple[np.ndarray, complex]] = {part: (row, 0) for part, row in zip(parts, np.eye(len(parts)))}
-    for name, recipes in RECIPES.items():
-        for ingredients, offset in recipes:
-            if name not in points and ingredients.keys() <= points.keys():
-                weights = np.sum([share * points[part][0] for part, share in ingredients.items()], axis=0)
-                points[name] = weights, offset + sum(share * points[part][1] for part, share in ingredients.items())
-    rows, offsets = zip(*(points.get(node, (np.zeros(len(parts)), 0)) for node in NODES))
-    return np.array(rows, np.float32), np.array(offsets, np.complex64)
+class Skeleton:
+    """How a lab's parts give our nodes. Each node is a weighted sum of parts, plus an offset in body lengths."""
+
+    def __init__(self, parts: Sequence[str]) -> None:
+        self.parts = list(parts)
+        self.stations = _stations(self.parts)
+        points = self._points()
+        rows, offsets = zip(*(points.get(node, (np.zeros(len(parts)), 0)) for node in NODES))
+        # The node that carries each part: its own, or a nose that is just the part moved forward.
+        carriers = {
+            node: parts[row.argmax()]
+            for node, row, offset in zip(NODES, rows, offsets)
+            if np.count_nonzero(row) == 1 and (offset == 0 or node == "nose")
+        }
+        further = sorted(set(parts) - set(carriers.values()))
+        self.nodes, self.measured = (*NODES, *further), [*carriers, *further]
+        self.weights = np.array([*rows, *(points[part][0] for part in further)], np.float32)
+        self.offsets = np.array([*offsets, *[0] * len(further)], np.complex64)
+        self.virtual = (np.count_nonzero(self.weights, axis=1) > 1) | (self.offsets != 0)
+
+    def _points(self) -> dict[str, tuple[np.ndarray, complex]]:
+        points: dict[str, tuple[np.ndarray, complex]] = {
+            part: (row, 0) for part, row in zip(self.parts, np.eye(len(self.parts)))
+        }
+        points.setdefault("tail_base", (self._along_body(STATION["tail_base"]), 0))
+        if not _has_front(self.parts):
+            points["nose"] = self._along_body(STATION["nose"]), 0
+        for name, recipes in RECIPES.items():
+            for ingredients, offset in recipes:
+                if name not in points and ingredients.keys() <= points.keys():
+                    weights = np.sum([share * points[part][0] for part, share in ingredients.items()], axis=0)
+                    points[name] = weights, offset + sum(share * points[part][1] for part, share in ingredients.items())
+        return points
+
+    def _at(self, station: float) -> np.ndarray:
+        """The weights of the middle of the parts at one station."""
+        return (self.stations == station) / np.count_nonzero(self.stations == station)
+
+    def _along_body(self, station: float) -> np.ndarray:
+        """The weights of the point at this station, on the line from the hindmost parts to the foremost."""
+        rear, front = np.nanmin(self.stations), np.nanmax(self.stations)
+        share = (station - rear) / (front - rear)
+        return (1 - share) * self._at(rear) + share * self._at(front)
+
+    def body_length(self, points: np.ndarray) -> float:
+        """Median length, nose to tail base, in the unit of `points` (complex [frames, animals, parts]); or NaN."""
+        rear = np.nanmin(self.stations)
+        tails = points[..., self.stations == rear].mean(axis=-1)
+        for part in sorted(np.flatnonzero(self.stations > rear), key=lambda part: -self.stations[part]):
+            lengths = np.abs(points[..., part] - tails)
+            if (lengths > 0).any():
+                return float(np.median(lengths[lengths > 0]) / (self.stations[part] - rear))
+        return float("nan")
+
+    def unify(self, points: np.ndarray, seen: np.ndarray, body_length_cm: float) -> tuple[np.ndarray, np.ndarray]:
+        """From complex [frames, animals, parts] to [frames, animals, nodes], and which of those were seen."""
+        counts = np.count_nonzero(self.weights, axis=1)
+        sources = np.argsort(self.weights == 0, axis=1, kind="stable")
+        shares = np.take_along_axis(self.weights, sources, axis=1)
+        return _derive(points, seen, self.stations, counts, sources, shares, self.offsets * np.float32(body_length_cm))
 
 
-def body_length(points: np.ndarray, parts: Sequence[str]) -> float:
-    """Median length, nose to tail base, in the unit of `points` (complex [frames, animals, parts]); NaN if unknown."""
-    tails = points[..., parts.index("tail_base")]
-    for front in sorted((part for part in parts if STATION.get(part, 0) > 0), key=lambda part: -STATION[part]):
-        lengths = np.abs(points[..., parts.index(front)] - tails)
-        if (lengths > 0).any():
-            return float(np.median(lengths[lengths > 0])) / STATION[front]
-    return float("nan")
+def _has_front(parts: Sequence[str]) -> bool:
+    return any(front <= set(parts) for front in FRONTS)
 
 
-def unify(
-    points: np.ndarray, seen: np.ndarray, parts: Sequence[str], body_length_cm: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From complex [frames, animals, parts] to [frames, animals, nodes]; also which were seen, and are virtual."""
-    weights, offsets = node_recipes(parts)
+def _stations(parts: list[str]) -> np.ndarray:
+    """Where each part lies along the body; NaN for one that does not help to find the body's axis."""
     stations = np.array([STATION.get(part, np.nan) for part in parts])
-    counts = (weights != 0).sum(axis=1)
-    sources = np.argsort(weights == 0, axis=1, kind="stable")
-    shares = np.take_along_axis(weights, sources, axis=1)
-    nodes, nodes_seen = _derive(points, seen, stations, counts, sources, shares, offsets * np.float32(body_length_cm))
-    return nodes, nodes_seen, (counts > 1) | (offsets != 0)
+    if "tail_base" in parts and _has_front(parts):
+        return stations
+    for i in np.flatnonzero(np.isnan(stations)):
+        stations[i] = next((at for words, at in OTHER_STATIONS.items() if re.search(words, parts[i])), np.nan)
+    if len(set(stations[stations >= 0])) > 1:  # the tail bends, so it is the last resort
+        return np.where(stations >= 0, stations, np.nan)
+    if len(set(stations[~np.isnan(stations)])) > 1:
+        return stations
+    # The names say too little, so one part stands for one end, and the middle of the others for the other end.
+    anchor = int(np.isnan(stations).argmin())
+    is_front = not stations[anchor] < STATION["body_center"]
+    return np.where(np.arange(len(parts)) == anchor, float(is_front), float(not is_front))
 
 
 @kernel

@@ -16,6 +16,7 @@ from .decode import Threshold
 from .thresholds import Thresholds
 
 FORMAT = 2
+IN_FORMAT_2 = {"mend_identities": False}  # what held before these were settings
 STORED_STAGES = ("pose", "features", "network", "training", "decoding")
 
 
@@ -95,7 +96,7 @@ def read_model(folder: Path) -> Model:
 
 
 def _settings(stored: dict[str, Any]) -> Settings:
-    return make_settings(changes=stored)
+    return make_settings(changes=IN_FORMAT_2 | stored)
 
 
 def _cuts(stored: dict[str, list[float]]) -> dict[str, Threshold]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from ..console import say
-from ..data.catalogue import Catalogue
+from ..data.catalogue import Catalogue, Entry
 from ..io.files import write_json
 from ..work.folder import WorkDir
 from ..work.poses import (
@@ -24,8 +24,17 @@ def run(work: WorkDir) -> Catalogue:
     write_json(work.root / "catalogue.json", {"key": catalogue_key(work), "inputs": inputs, **vars(catalogue)})
     hours = sum(entry.pose.frames / entry.video.fps for entry in catalogue.entries) / 3600
     say(f"1. pose: {len(catalogue.entries)} videos ({len(catalogue.labelled)} labelled), {hours:.1f} h")
+    _describe_mending(catalogue.entries)
     _summarise(catalogue.notes, work.root / "catalogue.json")
     return catalogue
+
+
+def _describe_mending(entries: list[Entry]) -> None:
+    if swapped := [entry.pose.swapped_share for entry in entries if entry.pose.swapped_share]:
+        say(f"Mended swapped identities in {len(swapped)} video(s), in up to {max(swapped):.1%} of the frames.")
+    if without_tail := sum("tail_base" not in entry.pose.parts for entry in entries):
+        remedy = "If a part is the tail base, name it under [body_parts] in dataset.toml."
+        say(f"{without_tail} video(s) have no tail base, so it is derived from the other parts. {remedy}")
 
 
 def _summarise(notes: list[list[str]], whole_list: Path) -> None:

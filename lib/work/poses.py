@@ -13,7 +13,7 @@ import numpy as np
 from ..config import Settings
 from ..data.catalogue import Catalogue, Entry, PoseFacts
 from ..data.declarations import Declarations
-from ..data.recording import NODES, Recording
+from ..data.recording import Recording
 from ..data.video import Video
 from ..errors import InputError
 from ..io.files import checksum, map_array, read_cached, write_array, write_json
@@ -38,7 +38,9 @@ def current_catalogue(work: WorkDir) -> Catalogue:
 def open_recording(work: WorkDir, entry: Entry) -> Recording:
     folder, facts = work.cache("pose", "pose"), entry.pose
     pose, seen = map_array(folder / f"{entry.file}.npy"), map_array(folder / f"{entry.file}.seen.npy")
-    return Recording(pose, seen, np.isin(NODES, facts.virtual), entry.video.fps, facts.animals, facts.body_length_cm)
+    nodes, virtual = tuple(facts.nodes), np.isin(facts.nodes, facts.virtual)
+    landmarks = tuple(landmark.in_cm(facts.px_per_cm) for landmark in entry.video.landmarks)
+    return Recording(pose, seen, virtual, entry.video.fps, facts.animals, facts.body_length_cm, nodes, landmarks)
 
 
 def open_video(
@@ -155,7 +157,7 @@ def _prepare(
 ) -> tuple[Entry | InputError, list["Remark"]]:
     """One video's entry and remarks on it, or why it cannot be used."""
     from ..io.annotation import with_labels
-    from ..pose.loading import UnknownPartError, load_recording
+    from ..pose.loading import load_recording
 
     video, tracking_checksum = job
     naming = declarations.body_parts, declarations.ignored_body_parts, declarations.min_likelihood
@@ -166,8 +168,6 @@ def _prepare(
         try:
             recording, facts = load_recording(work.data, video, declarations, work.settings)
         except InputError as error:
-            if isinstance(error, UnknownPartError) and video.split == "train":
-                raise
             return error, []
         _store(stem, recording, facts)
     stored = read_cached(Path(f"{stem}.json"))
