@@ -19,13 +19,14 @@ setup: .venv/all
 bench: setup
 	$(BIN)/python -m benchmarks.commands
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
-
-.venv/core: requirements.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -r requirements.txt
+# A .venv that an unfit Python made is replaced, so that a retry with another PYTHON does use it.
+.venv/core: requirements.txt
+	@{ $(BIN)/python .ci/check_python.py && $(BIN)/pip --version; } >/dev/null 2>&1 || \
+		{ $(PYTHON) .ci/check_python.py && $(PYTHON) -m venv --clear .venv; }
+	@echo "Installing into .venv. On Linux, torch's default build is a 3 GB download; README.md shows a smaller one."
+	$(BIN)/pip install -r requirements.txt
 	touch $@
 
 .venv/all: requirements-dev.txt .venv/core
-	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install -r requirements-dev.txt
 	touch $@
