@@ -11,13 +11,10 @@ from hypothesis import strategies as st
 from lib.errors import InputError
 from lib.io.dataset import annotation_path, read_dataset, tracking_path
 from lib.io.tracking import BOUT_COLUMNS, read_annotation, read_tracking, write_annotation
-from lib.simulate.body import PARTS_CM, render
+from lib.simulate.body import PARTS_CM, POSTURE, move, render
 from lib.simulate.labs import DEFAULT_LABS, Lab, video_row
-from lib.simulate.like import read_rows
-from lib.simulate.motion import POSTURE, move
-from lib.simulate.repertoire import ACTS, CORE_ACTIONS
-from lib.simulate.script import cue, improvise
-from lib.simulate.traps import plan_tracks
+from lib.simulate.like import plan_tracks, read_rows
+from lib.simulate.repertoire import ACTS, CORE_ACTIONS, assign_motions, random_bouts
 from lib.simulate.video import Scene, simulate_video
 from lib.stages.simulate import run, write_labs
 
@@ -64,7 +61,7 @@ def test_each_action_shows_in_the_pose(measures):
 
 
 def test_idle_mice_move_smoothly_inside_the_arena_and_not_through_each_other():
-    centre = move(*cue([], 4, 9000, 30), 30, (40, 30), np.random.default_rng(0))["centre"]
+    centre = move(*assign_motions([], 4, 9000, 30), 30, (40, 30), np.random.default_rng(0))["centre"]
     assert np.abs(centre.real).max() < 20 and np.abs(centre.imag).max() < 15
     assert np.ptp(centre.real, axis=0).min() > 20
     assert np.abs(np.diff(centre, axis=0)).max() < 1.5
@@ -94,7 +91,7 @@ def test_any_shape_of_video_has_sound_bouts_and_points(mice, frames, fps, seed):
 
 
 def test_every_mouse_takes_every_role():
-    bouts = improvise(CORE_ACTIONS, 3, 30_000, 30, np.random.default_rng(0))
+    bouts = random_bouts(CORE_ACTIONS, 3, 30_000, 30, np.random.default_rng(0))
     assert len({bout[:3] for bout in bouts}) == 6 * 5 + 3
 
 

@@ -1,9 +1,15 @@
-"""`simulate --like`: tracking for another data set's rows and labels, to rehearse load and plumbing."""
+"""`simulate --like`: tracking for another data set's rows and labels, to rehearse a run of its size.
+
+The quirks of the competition's tracking files are inferred from what the rows and labels show.
+"""
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,13 +25,103 @@ from ..io.tables import numbers, read_table, write_table
 from ..io.tracking import read_annotation, write_tracking
 from .body import PARTS_CM
 from .labs import MAX_MICE
-from .script import ScriptedBout
-from .traps import SharedTrack, VideoRow, plan_tracks, track
-from .video import Scene, video_rng
+from .repertoire import CORE_ACTIONS, ScriptedBout, random_bouts
+from .video import Scene, film, video_rng
+
+SLOW_FPS, LABEL_FPS = 25, 30
+MIN_COPY_CORRELATION = 0.5
+NAN_ROWS_SHARE = 0.5
+STEPS_A_PIXEL = 4  # finer than the jitter, and coarse enough for the files to compress
 
 POSITIVE = ("frames_per_second", "video_duration_sec", "pix_per_cm_approx")
 ARENA, IMAGE = ("arena_width_cm", "arena_height_cm"), ("video_width_pix", "video_height_pix")
 MAX_THREADS = 8  # each holds a whole video
+
+
+@dataclass(frozen=True)
+class VideoRow:
+    """A video that a data set describes. `bouts` is empty where it has no labels."""
+
+    video: Video
+    scene: Scene
+    frames: int  # duration x fps
+    bouts: list[ScriptedBout]
+
+
+class SharedTrack(NamedTuple):
+    """One track, from frame `first` up to `stop`, and the videos that share it."""
+
+    rows: list[VideoRow]
+    first: int
+    stop: int
+    bouts: list[ScriptedBout]  # on the track's clock
+
+
+def plan_tracks(rows: Sequence[VideoRow]) -> list[SharedTrack]:
+    rates: dict[str, Counter[int]] = defaultdict(Counter)
+    for row in rows:
+        rates[row.video.lab][round(row.scene.fps)] += 1
+    return [_plan_track(copies, rates[copies[0].video.lab].most_common(1)[0][0]) for copies in _group_copies(rows)]
+
+
+def film_track(track: SharedTrack, rng: np.random.Generator) -> tuple[np.ndarray, bool, type]:
+    """The track's points (see `film`), whether its file keeps rows for missing points, and its type of frame number."""
+    row = track.rows[0]
+    actions = {action for actions in row.video.scored_actions().values() for action in actions}
+    bouts = track.bouts or random_bouts(sorted(actions) or CORE_ACTIONS, row.scene.mice, track.stop, row.scene.fps, rng)
+    xy = film(row.scene, bouts, track.stop, rng)
+    xy = np.rint(xy * STEPS_A_PIXEL) / STEPS_A_PIXEL
+    xy[: track.first] = np.nan
+    keep_missing = track.first == 0 and rng.random() < NAN_ROWS_SHARE
+    return xy, keep_missing, np.int16 if track.stop - 1 <= np.iinfo(np.int16).max else np.int32
+
+
+def _plan_track(copies: list[VideoRow], usual_fps: int) -> SharedTrack:
+    row = copies[0]
+    labelled = [bout for copy in copies for bout in copy.bouts]
+    stop = max([row.frames, *(bout.stop for bout in labelled)])
+    if labelled and (round(row.scene.fps), usual_fps) == (SLOW_FPS, LABEL_FPS):
+        # Labels were counted at the lab's usual rate, which this camera did not have; identities are mixed up too.
+        ratio, mice = SLOW_FPS / LABEL_FPS, row.scene.mice
+        bouts = [
+            ScriptedBout((agent + 1) % mice, (target + 1) % mice, action, round(start * ratio), round(end * ratio))
+            for agent, target, action, start, end in row.bouts
+        ]
+        return SharedTrack(copies, 0, round(stop * ratio), bouts)
+    # Labels beyond the stated duration mean a track that starts late or, where that is not enough, is longer.
+    first = min([stop - row.frames, *(bout.start for bout in labelled)])
+    return SharedTrack(copies, max(first, 0), stop, row.bouts)
+
+
+def _group_copies(rows: Sequence[VideoRow]) -> list[list[VideoRow]]:
+    """Group the videos that are one recording: the same scene and length, with labels on much the same frames.
+
+    Rows alone cannot tell, since many labs film every video alike.
+    """
+    alike: dict[tuple[Scene, int], list[list[VideoRow]]] = defaultdict(list)
+    for row in rows:
+        if row.bouts:
+            groups = alike[row.scene, row.frames]
+            if original := next((group for group in groups if _labels_agree(group[0], row)), None):
+                original.append(row)
+            else:
+                groups.append([row])
+    return [group for groups in alike.values() for group in groups] + [[row] for row in rows if not row.bouts]
+
+
+def _labels_agree(first: VideoRow, second: VideoRow) -> bool:
+    """Whether the two videos' labelled frames correlate."""
+    one, other = _labelled_frames(first), _labelled_frames(second)
+    share_one, share_other, share_both = (np.count_nonzero(mask) / len(mask) for mask in (one, other, one & other))
+    spread = np.sqrt(share_one * (1 - share_one) * share_other * (1 - share_other))
+    return bool(spread > 0 and (share_both - share_one * share_other) / spread > MIN_COPY_CORRELATION)
+
+
+def _labelled_frames(row: VideoRow) -> np.ndarray:
+    labelled = np.zeros(row.frames, bool)
+    for bout in row.bouts:
+        labelled[bout.start : bout.stop] = True
+    return labelled
 
 
 def read_rows(like: Path) -> list[VideoRow]:
@@ -36,12 +132,12 @@ def read_rows(like: Path) -> list[VideoRow]:
 
 def write_like(out: Path, like: Path, rows: list[VideoRow], labs: list[str], seed: int) -> None:
     """Write the videos of `labs`. Each is the same whichever other labs are written."""
-    takes = [take for take in plan_tracks(rows) if any(row.video.lab in labs for row in take.rows)]
+    planned = [track for track in plan_tracks(rows) if any(row.video.lab in labs for row in track.rows)]
     with output_folder(out, "simulate", VIDEO_TABLES) as folder:
         _copy_tables(like, folder, labs)
         workers = Parallel(min(cpu_count(), MAX_THREADS), prefer="threads", return_as="generator_unordered")
-        jobs = workers(delayed(_write_take)(folder, like, take, labs, seed) for take in takes)
-        videos = sum(progress(jobs, "simulating", len(takes)))
+        jobs = workers(delayed(_write_track)(folder, like, track, labs, seed) for track in planned)
+        videos = sum(progress(jobs, "simulating", len(planned)))
     say(f"simulated {videos} videos like those of {like} in {out}")
 
 
@@ -103,12 +199,12 @@ def _copy_tables(like: Path, folder: Path, labs: list[str]) -> None:
                 write_table(table[chosen], folder / path.name)
 
 
-def _write_take(folder: Path, like: Path, take: SharedTrack, labs: list[str], seed: int) -> int:
-    """Write the track and the labels of each of the take's videos, and return how many those were."""
-    original, scene = take.rows[0].video, take.rows[0].scene
-    xy, keep_missing, frame_type = track(take, video_rng(seed, original.lab, original.id))
+def _write_track(folder: Path, like: Path, track: SharedTrack, labs: list[str], seed: int) -> int:
+    """Write the track and the labels of each of the videos that share it, and return how many those were."""
+    original, scene = track.rows[0].video, track.rows[0].scene
+    xy, keep_missing, frame_type = film_track(track, video_rng(seed, original.lab, original.id))
     tracks = Tracks(xy, [str(mouse + 1) for mouse in range(scene.mice)], list(scene.parts))
-    videos = [row.video for row in take.rows if row.video.lab in labs]
+    videos = [row.video for row in track.rows if row.video.lab in labs]
     for video in videos:
         write_tracking(tracking_path(folder, video), tracks, keep_missing, frame_type)
         if video.split == "train" and annotation_path(like, video).exists():

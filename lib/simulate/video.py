@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..pose.plane import kernel
-from .body import render
-from .motion import move
-from .repertoire import CORE_ACTIONS, MOTION_TABLE
-from .script import ScriptedBout, cue, improvise
+from .body import move, render
+from .repertoire import CORE_ACTIONS, MOTION_TABLE, ScriptedBout, assign_motions, random_bouts
 
 SIZE_RANGE = (0.92, 1.08)
 
@@ -35,14 +33,14 @@ class Scene:
 def simulate_video(
     scene: Scene, frames: int, rng: np.random.Generator, actions: Sequence[str] = CORE_ACTIONS
 ) -> tuple[np.ndarray, list[ScriptedBout]]:
-    """Tracked points (see `film`) of mice that improvise `actions`, and the bouts that they acted out."""
-    bouts = improvise(actions, scene.mice, frames, scene.fps, rng)
+    """Tracked points (see `film`) of mice that do `actions` at random, and the bouts that they acted out."""
+    bouts = random_bouts(actions, scene.mice, frames, scene.fps, rng)
     return film(scene, bouts, frames, rng), bouts
 
 
 def film(scene: Scene, bouts: Sequence[ScriptedBout], frames: int, rng: np.random.Generator) -> np.ndarray:
     """float32 [frames, mice, parts, 2] in pixels, NaN where lost: a tracker's view of mice that act out `bouts`."""
-    motion, partner = cue(bouts, scene.mice, frames, scene.fps)
+    motion, partner = assign_motions(bouts, scene.mice, frames, scene.fps)
     postures = move(motion, partner, scene.fps, scene.arena_cm, rng)
     xy = render(postures, scene.parts, rng.uniform(*SIZE_RANGE, scene.mice), scene.arena_cm)
     add_tracking_noise(xy, motion, scene.fps, rng)
