@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from .errors import InputError
@@ -11,6 +11,11 @@ from .errors import InputError
 
 def _number(stage: str, default: float, low: float, high: float = math.inf) -> Any:
     return field(default=default, metadata={"stage": stage, "range": (low, high)})
+
+
+def _automatic(stage: str, low: float, high: float) -> Any:
+    """A number that is chosen from the data while it is None, which users write as `auto`."""
+    return field(default=None, metadata={"stage": stage, "range": (low, high), "automatic": float})
 
 
 def _choice(stage: str, *choices: str) -> Any:
@@ -76,11 +81,14 @@ class Settings:
     prediction_window: int = _number("training", 0, 0, 4096)
     precision: str = _choice("training", "auto", "float32")
 
-    smoothing: str = _choice("decoding", "median", "ema", "none")
-    smooth_s: float = _number("decoding", 5 / 30, 0, 10)
+    smoothing: str = _choice("decoding", "gaussian", "median", "ema", "none")
+    smooth_s: float | None = _automatic("decoding", 0, 10)
     tie_break: str = _choice("decoding", "z_score", "argmax", "priority", "none")
-    merge_gap_s: float = _number("decoding", 1 / 3, 0, 60)
+    merge_gap_s: float | None = _automatic("decoding", 0, 60)
+    min_bout_s: float | None = _automatic("decoding", 0, 60)
+    match_labels: bool = _free("decoding", True)
     min_lab_bouts: int = _number("decoding", 10, 1)
+    by_lab: tuple[tuple[str, str, Any], ...] = _free("decoding", ())  # lab, setting and value, from LAB.setting=value
 
     device: str = _choice("machine", "auto", "cpu", "cuda")
     compile: bool = _free("machine", False)
@@ -90,6 +98,10 @@ class Settings:
     def of(self, *stages: str) -> dict[str, Any]:
         """The settings that belong to these stages."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] in stages}
+
+    def for_lab(self, lab: str) -> "Settings":
+        own = {key: value for name, key, value in self.by_lab if name == lab}
+        return replace(self, **own) if own else self
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -143,6 +155,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "weight_decay": 1e-4,
         "averaging": 0.0,
         "positive_weight": 12.0,
+        "smoothing": "median",
+        "smooth_s": 5 / 30,
+        "tie_break": "z_score",
+        "merge_gap_s": 1 / 3,
+        "match_labels": False,
         "compile": True,
     },
 }
@@ -152,7 +169,8 @@ def make_settings(preset: str = "fast", changes: Mapping[str, Any] | None = None
     """A preset with changes, which may be typed values or the text of `--set`."""
     if preset not in PRESETS:
         raise InputError("--preset", f"there is no preset {preset!r}", f"Use one of: {', '.join(PRESETS)}.")
-    settings = Settings(**PRESETS[preset] | {key: checked(key, value) for key, value in (changes or {}).items()})
+    values = PRESETS[preset] | _with_labs_apart({key: checked(key, value) for key, value in (changes or {}).items()})
+    settings = Settings(**values)
     if settings.width % settings.heads or settings.kernel % 2 == 0:
         found = f"width = {settings.width}, heads = {settings.heads} and kernel = {settings.kernel} do not fit"
         raise InputError("settings", found, "Make width a multiple of heads, and kernel odd.")
@@ -162,14 +180,42 @@ def make_settings(preset: str = "fast", changes: Mapping[str, Any] | None = None
     return settings
 
 
+def _with_labs_apart(changes: dict[str, Any]) -> dict[str, Any]:
+    """Move the settings that are named LAB.setting into `by_lab`."""
+    general, by_lab = {}, {(lab, key): value for lab, key, value in changes.get("by_lab", ())}
+    for key, value in changes.items():
+        lab, _, name = key.rpartition(".")
+        if lab:
+            by_lab[lab, name] = value
+        else:
+            general[key] = value
+    return general | {"by_lab": tuple((*key, by_lab[key]) for key in sorted(by_lab))}
+
+
+def _checked_for_lab(lab: str, key: str, value: Any) -> Any:
+    if key not in (allowed := [name for name in Settings().of("decoding") if name != "by_lab"]):
+        raise InputError(f"setting {lab}.{key}", "cannot be set for one lab", f"Use one of: {', '.join(allowed)}.")
+    return checked(key, value)
+
+
 def checked(key: str, value: Any, among: Any = Settings) -> Any:
     """One setting's value, in its type and within its limits."""
     known = {f.name: f for f in fields(among) if f.metadata}
+    if "by_lab" in known:
+        if key == "by_lab" and isinstance(value, list | tuple):  # as it is stored
+            return tuple((lab, name, _checked_for_lab(lab, name, own)) for lab, name, own in value)
+        if "." in key:
+            lab, _, name = key.rpartition(".")
+            return _checked_for_lab(lab, name, value)
+        del known["by_lab"]
     if key not in known:
         close = difflib.get_close_matches(key, known, n=1)
         remedy = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
         raise InputError(f"setting {key}", "there is no such setting", remedy)
-    kind: Any = known[key].type
+    automatic = known[key].metadata.get("automatic")
+    if automatic and (value is None or str(value).lower() == "auto"):
+        return None
+    kind: Any = automatic or known[key].type
     choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")
     try:
         typed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
@@ -180,4 +226,4 @@ def checked(key: str, value: Any, among: Any = Settings) -> Any:
     expected = f"one of: {', '.join(choices)}" if choices else "true or false"
     if limits:
         expected = f"a {'whole ' * (kind is int)}number from {limits[0]}" + f" to {limits[1]}" * (limits[1] < math.inf)
-    raise InputError(f"setting {key}", f"cannot be {value!r}", f"Give {expected}.")
+    raise InputError(f"setting {key}", f"cannot be {value!r}", f"Give {expected}{', or auto' * bool(automatic)}.")

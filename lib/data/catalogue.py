@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +66,7 @@ class Entry:
         return max(start or 0, 0), self.pose.frames if stop is None else min(stop, self.pose.frames)
 
     def span(self, pair: Pair) -> tuple[int, int]:
-        """The frames of the analysis window from when both animals have appeared."""
+        """The frames of the analysis window from the first point of both animals: what a network is given."""
         return max(self.pose.first_frames[i] for i in self.positions(pair)), self.window()[1]
 
     def scored_spans(self) -> list[tuple[int, int]]:
@@ -96,6 +95,9 @@ class Entry:
         for start, stop in self.scored_spans():
             unscored[max(start, self.span(pair)[0]) : stop] = False
         labels[:, unscored] = -1
+        for row, action in zip(labels, actions):
+            for start, stop in self.video.unwatched_spans(pair, action):
+                row[start:stop] = -1
         return labels
 
     def scored_bouts(self) -> list[Bout]:
@@ -130,15 +132,6 @@ class Catalogue:
 
     def actions(self) -> list[str]:
         return sorted(set().union(*self.bout_counts().values()))
-
-    def overlapping_labs(self) -> list[str]:
-        """The labs that score two actions of one pair at once."""
-        labs = set()
-        for entry in self.labelled:
-            bouts = sorted(entry.scored_bouts(), key=lambda bout: (bout[:2], bout.start))
-            if any(a[:2] == b[:2] and a.action != b.action and b.start < a.stop for a, b in pairwise(bouts)):
-                labs.add(entry.video.lab)
-        return sorted(labs)
 
 
 def clip_bouts(bouts: list[Bout], spans: list[tuple[int, int]]) -> list[Bout]:

@@ -1,131 +1,200 @@
-"""The body of stage 4. A video's score always comes from thresholds that other videos chose."""
+"""The body of stage 4. A score always comes from a decoder that other videos, or other blocks of time, chose."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import fields, replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..config import make_settings
+from ..console import print_table
 from ..data.catalogue import BOUT_COLUMNS, Bout, Catalogue, Entry, Vocabulary, clip_bouts
-from ..data.video import Pair, pair_names
-from ..io.files import atomic, map_array, read_json, write_json
+from ..data.spans import as_mask
+from ..data.video import Pair, whitelist_entry
+from ..errors import InputError
+from ..io.files import atomic, read_json, write_json
 from ..io.tables import write_table
-from ..predict.decode import find_bouts, smooth
-from ..predict.model_folder import Model, TrainingData, write_model
-from ..predict.thresholds import Histogram, histogram, tune
-from ..training.splits import related_groups
+from ..predict.decode import ALL_LABS, Decoder, Detection, Row, as_bouts, as_detections, rows_of, tracked_frames
+from ..predict.model_folder import Model, TrainingData, Verdict, roles_of, write_model
 from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
 from ..work.runs import Run, Training, data_key
+from . import trust
+from .blending import Blend
+from .cross_fitting import Block, deal_parts, fit_decoders, row_labels
 from .metric import frame_counts, overall_score, print_scores, score_table
 
-CROSS_FIT_PARTS = 10
+
+class Decoded(NamedTuple):
+    """One held-out video."""
+
+    reported: list[Bout]
+    submitted: list[Bout]  # in fair time
+    true: list[Bout]  # in fair time
+    agreement: list[tuple]  # rows of `trust.COLUMNS`
 
 
-def tune_and_score(work: WorkDir, catalogue: Catalogue, trainings: list[Training], run: Run, quiet: bool) -> None:
-    settings, records = replace(work.settings, backend="threads"), [read_json(t.record) for t in trainings]
-    held_out = set.intersection(*(set(record["held_out"]) for record in records))
+def tune_and_score(work: WorkDir, catalogue: Catalogue, blend: Blend, run: Run, quiet: bool) -> Model:
+    """Fill the run's folder. It gets no model if the blend has outside members, which no model folder could run."""
+    _require_known_labs(work, catalogue)
+    settings, vocabulary = replace(work.settings, backend="threads"), Vocabulary.of(catalogue)
+    held_out, blocks = blend.held_out_videos(), deal_parts(catalogue.labelled)
     entries = [entry for entry in catalogue.labelled if entry.video.id in held_out]
-    vocabulary, shown, data = Vocabulary.of(catalogue), catalogue.bout_counts(), _training_data(catalogue)
 
-    def smoothed(entry: Entry) -> Iterator[tuple[Pair, list[str], np.ndarray]]:
-        for pair, actions, probabilities in held_out_probabilities(trainings, entry, vocabulary):
-            yield pair, actions, smooth(probabilities, entry.video.fps, settings)
+    def probabilities(entry: Entry) -> np.ndarray | None:
+        return blend.held_out(entry, vocabulary) if entry.video.id in held_out else None
 
-    def video_histograms(entry: Entry) -> list[Histogram]:
-        return [
-            histogram(entry.video.id, entry.video.lab, action, row, labels)
-            for pair, actions, rows in smoothed(entry)
-            for action, row, labels in zip(actions, rows, entry.frame_labels(pair, actions))
-            if action in shown[entry.video.lab]
-        ]
+    decoder, without = fit_decoders(catalogue.labelled, blocks, probabilities, vocabulary, settings)
 
-    histograms = [t for found in parallel_map(video_histograms, entries, settings, "thresholds") for t in found]
-    part_of = _cross_fit_parts(entries)
-    choose = partial(tune, shown=shown, min_lab_bouts=settings.min_lab_bouts)
-    without = {part: choose(t for t in histograms if part_of[t.video] != part) for part in set(part_of.values())}
+    def decode(entry: Entry) -> Decoded:
+        return decode_held_out(entry, blend.held_out(entry, vocabulary), blocks[entry.video.id], without, vocabulary)
 
-    def decode_video(entry: Entry) -> list[Bout]:
-        cuts = without[part_of[entry.video.id]].of(entry.video.lab)
-        exclusive = entry.video.lab not in data.overlapping_labs and settings.tie_break != "none"
-        return [
-            bout
-            for pair, actions, rows in smoothed(entry)
-            for bout in find_bouts(pair, actions, rows, cuts, entry.video.fps, settings, exclusive)
-        ]
-
-    predicted = list(parallel_map(decode_video, entries, settings, "held-out bouts"))
-    scored = [clip_bouts(bouts, entry.scored_spans()) for entry, bouts in zip(entries, predicted)]
-    counts = frame_counts(_table(entries, [entry.bouts or [] for entry in entries]), _table(entries, scored))
+    decoded = list(parallel_map(decode, entries, settings, "held-out bouts"))
+    counts = frame_counts(*(_table(entries, decoded, kind) for kind in ("true", "submitted")))
     counts["lab"] = counts.video_id.map({entry.video.id: entry.video.lab for entry in entries})
-    table = score_table(counts)
+    scores = score_table(counts)
+    agreement = pd.DataFrame([row for one in decoded for row in one.agreement], columns=trust.COLUMNS)
 
+    records = [read_json(training.record) for training in blend.trainings]
     members = [
         (make_settings(changes=record["settings"]), training.folder / member["weights"])
-        for training, record in zip(trainings, records)
+        for training, record in zip(blend.trainings, records)
         for member in record["members"]
     ]
-    write_model(run.model, Model(settings, members, vocabulary, choose(histograms), catalogue.declarations, data))
-    for name, frame in {"counts": counts, "bouts": _table(entries, predicted)}.items():
+    verdicts = _verdicts(agreement, decoder)
+    model = Model(settings, members, vocabulary, decoder, catalogue.declarations, _training_data(catalogue), verdicts)
+    if not blend.outside:
+        write_model(run.model, model)
+    for name, frame in {
+        "counts": counts,
+        "bouts": _table(entries, decoded, "reported"),
+        "agreement": agreement,
+    }.items():
         with atomic(run.folder / f"{name}.parquet") as temporary:
             frame.to_parquet(temporary)
-    write_table(table, run.folder / "scores.csv")
+    write_table(scores, run.folder / "scores.csv")
+    write_table(_verdict_table(model), run.folder / "agreement.csv")
     record = {
-        "trainings": [training.folder.name for training in trainings],
-        "settings": records[0]["settings"] | settings.of("decoding"),
+        "trainings": [training.folder.name for training in blend.trainings],
+        "outside": [member.name for member in blend.outside],
+        "settings": (records[0]["settings"] if records else {}) | settings.of("decoding"),
         "data": data_key(catalogue),
-        "held_out": sorted(held_out),
-        "score": overall_score(table) if len(table) else None,
+        "held_out": sorted(entry.video.id for entry in entries),
+        "score": overall_score(scores) if len(scores) else None,
     }
     write_json(run.record, record)
-    if len(table) and not quiet:
-        print_scores(table)
+    run.seal()
+    if len(scores) and not quiet:
+        print_scores(scores)
+        _print_cautions(model)
+    return model
+
+
+def _require_known_labs(work: WorkDir, catalogue: Catalogue) -> None:
+    labs = sorted(catalogue.bout_counts())
+    for lab, key, _ in work.settings.by_lab:
+        if lab not in labs:
+            raise InputError(f"setting {lab}.{key}", f"no lab {lab} has labels", f"Use one of: {', '.join(labs)}.")
+
+
+def decode_held_out(
+    entry: Entry, probabilities: np.ndarray, blocks: list[Block], without: dict[int, Decoder], vocabulary: Vocabulary
+) -> Decoded:
+    """Each block of a video is decoded by the decoder that never saw its part."""
+    rows, labels = row_labels(entry, vocabulary.actions)
+    fair = [(start, stop) for start, stop in entry.fair_spans().tolist()]
+    true = clip_bouts(entry.bouts or [], fair)
+    if not rows:
+        return Decoded([], [], true, [])
+    reported, submitted = np.zeros((2, *labels.shape), bool)
+    for part, start, stop in blocks:
+        decoder = without[part]
+        smoothed = decoder.smoothed(entry, rows, probabilities)
+        exclusive = decoder.settings.for_lab(entry.video.lab).tie_break != "none"
+        reported[:, start:stop] = decoder.for_reports(entry, rows, smoothed)[:, start:stop]
+        submitted[:, start:stop] = decoder.for_submission(entry, rows, smoothed, exclusive)[:, start:stop]
+    is_counted = as_mask(fair, entry.pose.frames) & (labels >= 0)
+    labels[~(is_counted & tracked_frames(entry, rows))] = -1
+    agreement = trust.agreement_rows(entry, rows, labels, reported)
+    return Decoded(as_bouts(rows, reported), as_bouts(rows, submitted & is_counted), true, agreement)
+
+
+def held_out_detections(
+    trainings: list[Training], entry: Entry, model: Model, bouts: list[Bout]
+) -> Iterator[Detection]:
+    """As `Detector.detect`, from networks that did not learn from the video. `bouts` are its rows of bouts.parquet."""
+    rows = rows_of(entry.scored_actions(model.vocabulary.actions))
+    is_learnt = [action in model.thresholds.of(entry.video.lab) for _, action in rows]
+    learnt: list[Row] = list(compress(rows, is_learnt))
+    probabilities = compress(Blend(trainings).held_out(entry, model.vocabulary), is_learnt)
+    return as_detections(entry, learnt, model.decoder.smoothed(entry, learnt, probabilities), bouts)
 
 
 def held_out_probabilities(
     trainings: list[Training], entry: Entry, vocabulary: Vocabulary
 ) -> Iterator[tuple[Pair, list[str], np.ndarray]]:
-    """Each pair of a held-out video, its actions, and their probabilities [actions, frames].
-
-    Trainings weigh by their number of members, as they do in the finished model.
-    """
-    weights = [len(read_json(training.record)["members"]) if len(trainings) > 1 else 1 for training in trainings]
-    for pair, actions in entry.scored_actions(vocabulary.actions).items():
-        stored = (map_array(training.held_out(entry, pair)).astype(np.float32) for training in trainings)
-        yield pair, actions, np.sum([rows * (weight / sum(weights)) for rows, weight in zip(stored, weights)], axis=0)
+    rows = rows_of(entry.scored_actions(vocabulary.actions))
+    for found in as_detections(entry, rows, Blend(trainings).held_out(entry, vocabulary), []):
+        yield found.pair, found.actions, found.probabilities
 
 
-def _cross_fit_parts(entries: list[Entry]) -> dict[int, int]:
-    """Deal each lab's groups of related videos into parts."""
-    dealt: Counter[str] = Counter()
-    part_of: dict[int, int] = {}
-    for group in related_groups(entries):
-        dealt[group[0].video.lab] += 1
-        part_of |= {entry.video.id: dealt[group[0].video.lab] % CROSS_FIT_PARTS for entry in group}
-    return part_of
+def _table(entries: list[Entry], decoded: list[Decoded], kind: str) -> pd.DataFrame:
+    rows = [(entry.video.id, *bout) for entry, one in zip(entries, decoded) for bout in getattr(one, kind)]
+    return pd.DataFrame(rows, columns=BOUT_COLUMNS)
 
 
-def _table(entries: list[Entry], bouts: list[list[Bout]]) -> pd.DataFrame:
-    return pd.DataFrame([(entry.video.id, *b) for entry, own in zip(entries, bouts) for b in own], columns=BOUT_COLUMNS)
+def _verdicts(agreement: pd.DataFrame, decoder: Decoder) -> dict[str, dict[str, Verdict]]:
+    verdicts = {}
+    for lab in (ALL_LABS, *decoder.reported.labs):
+        own = agreement if lab == ALL_LABS else agreement[agreement.lab == lab]
+        verdicts[lab] = {action: trust.judge(own[own.action == action]) for action in decoder.reported.of(lab)}
+    return verdicts
+
+
+def _verdict_table(model: Model) -> pd.DataFrame:
+    names = [field.name for field in fields(Verdict)]
+    rows = [
+        {"lab": lab, "action": action, **vars(verdict)}
+        for lab in model.vocabulary.labs
+        for action, verdict in model.verdicts[lab].items()
+    ]
+    return pd.DataFrame(rows, columns=["lab", "action", *names[2:], "at_chance", "caution"])
+
+
+def _print_cautions(model: Model) -> None:
+    table = _verdict_table(model)
+    if len(doubtful := table[table.caution != ""]):
+        print_table(["lab", "action", "caution"], doubtful[["lab", "action", "caution"]].to_numpy().tolist())
 
 
 def _training_data(catalogue: Catalogue) -> TrainingData:
-    entries, whitelists = catalogue.labelled, dict[str, set[str]]()
+    entries, whitelists = catalogue.labelled, defaultdict[str, set[str]](set)
     for entry in entries:
-        whitelists.setdefault(entry.video.lab, set()).update(
-            ",".join([*pair_names(pair), action])
-            for pair, actions in entry.scored_actions().items()
-            for action in actions
-        )
+        whitelists[entry.video.lab].update(whitelist_entry(*row) for row in rows_of(entry.scored_actions()))
     lengths, missing = zip(*((entry.pose.body_length_cm, entry.pose.missing_share) for entry in entries))
+    undirected = catalogue.declarations.undirected
+    roles = {lab: learnt_roles([e for e in entries if e.video.lab == lab], undirected) for lab in whitelists}
     return TrainingData(
         whitelists={lab: sorted(whitelist) for lab, whitelist in whitelists.items()},
-        overlapping_labs=catalogue.overlapping_labs(),
         skeletons=[list(skeleton) for skeleton in sorted({tuple(entry.pose.virtual) for entry in entries})],
         body_length_cm=[min(lengths), max(lengths)],
         missing_share=[min(missing), max(missing)],
         tracks=sorted({entry.pose.fingerprint for entry in entries}),
+        parts=[list(parts) for parts in sorted({tuple(sorted(entry.pose.parts)) for entry in entries})],
+        roles=roles | {ALL_LABS: learnt_roles(entries, undirected)},
     )
+
+
+def learnt_roles(entries: list[Entry], undirected: list[str]) -> dict[str, dict[str, bool]]:
+    """For each action that some role was never scored as the agent of: whether each role was."""
+    roles = defaultdict[str, dict[str, bool]](dict)
+    for entry in entries:
+        agents = {(pair[0], action) for pair, action in rows_of(entry.scored_actions())}
+        for action in sorted({action for _, action in agents} - set(undirected)):
+            for animal in entry.pose.animals:
+                for role in roles_of(entry.video, animal):
+                    roles[action][role] = roles[action].get(role, False) or (animal, action) in agents
+    return {action: own for action, own in roles.items() if not all(own.values())}

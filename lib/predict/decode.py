@@ -1,127 +1,262 @@
-"""From probabilities [actions, frames] to bouts: smooth, threshold, break ties, merge."""
+"""From probabilities to bouts: smooth, threshold, break ties, join close bouts and drop short ones."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from ..config import Settings
-from ..data.catalogue import Bout
+from ..data.catalogue import Bout, Entry
+from ..data.spans import as_mask, runs
 from ..data.video import Pair
 from ..pose.motion import half_span
 from ..pose.plane import kernel
 
-NONE = -1
 EPS = 1e-6
+ALL_LABS = ""  # in place of a lab: all together, which serve those that training did not see
+Row = tuple[Pair, str]  # one action of one pair
+Rivalry = tuple[str, str, bool]  # two actions in alphabetical order, and whether they are of the same pair
 
 
 class Threshold(NamedTuple):
-    """How one action is decided. Both values are fixed at tuning, so no video's result depends on another's."""
+    """How one action is decided. All of it is fixed at tuning, so no video's result depends on another's."""
 
     threshold: float
-    deviation: float
+    deviation: float  # of the action's probability, for breaking ties
+    smooth_s: float = 0.0
+    merge_gap_s: float = 0.0  # bouts that are closer are joined
+    min_bout_s: float = 0.0  # bouts that are shorter are dropped
 
 
 NEVER = Threshold(2.0, 1.0)
 
 
-def smooth(probabilities: np.ndarray, fps: float, settings: Settings) -> np.ndarray:
-    half = half_span(settings.smooth_s, fps)
+@dataclass(frozen=True)
+class Detection:
+    """What the model finds for one pair."""
+
+    pair: Pair
+    actions: list[str]
+    probabilities: np.ndarray  # float32 [actions, frames], smoothed
+    bouts: list[Bout]
+    covered: np.ndarray  # the spans in which both animals are there; nothing is known outside them
+
+    def confidence(self, bout: Bout) -> float:
+        """The mean probability over the bout."""
+        return float(self.probabilities[self.actions.index(bout.action), bout.start : bout.stop].mean())
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    pooled: dict[str, Threshold]
+    labs: dict[str, dict[str, Threshold]]  # for each lab seen in training, only the actions that it showed
+
+    def of(self, lab: str) -> dict[str, Threshold]:
+        """The actions that may be predicted for a lab."""
+        return self.labs.get(lab, self.pooled)
+
+    def of_rows(self, lab: str, rows: Sequence[Row]) -> list[Threshold]:
+        return [self.of(lab).get(action, NEVER) for _, action in rows]
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """All that stage 4 chooses. Its methods take some rows of one video, and give arrays [rows, frames]."""
+
+    settings: Settings
+    undirected: list[str]
+    reported: Thresholds  # for bouts that are like the labelled ones
+    submitted: Thresholds  # for the best frame F1; smoothed alike
+    exclusive: dict[str, list[Rivalry]]  # by lab, what never overlaps in the labels
+
+    def smoothed(self, entry: Entry, rows: Sequence[Row], probabilities: Iterable[np.ndarray]) -> np.ndarray:
+        video, result = entry.video, np.zeros((len(rows), entry.pose.frames), np.float32)
+        smoothing, thresholds = self.settings.for_lab(video.lab).smoothing, self.reported.of_rows(video.lab, rows)
+        for (pair, _), own, values, smoothed in zip(rows, thresholds, probabilities, result):
+            start, stop = entry.span(pair)
+            smoothed[start:stop] = smooth_row(values, own.smooth_s, video.fps, smoothing)[start:stop]
+        return result
+
+    def for_reports(self, entry: Entry, rows: Sequence[Row], smoothed: np.ndarray) -> np.ndarray:
+        """Actions are found only where both animals are there, and overlap only as the labels did."""
+        lab = entry.video.lab
+        exclusive = set(self.exclusive.get(lab, self.exclusive[ALL_LABS]))
+        rivals = np.array([[rivalry(a, b, self.undirected) in exclusive for b in rows] for a in rows])
+        tie_break, tracked = self.settings.for_lab(lab).tie_break, tracked_frames(entry, rows)
+        return decode(smoothed, self.reported.of_rows(lab, rows), rivals, entry.video.fps, tie_break, tracked)
+
+    def for_submission(
+        self, entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, exclusive: bool = True
+    ) -> np.ndarray:
+        """A pair has one action at a time. Nothing is masked: the metric counts a fight that the tracker lost."""
+        lab = entry.video.lab
+        rivals = np.array([[exclusive and a != b and a[0] == b[0] for b in rows] for a in rows])
+        tie_break, anywhere = self.settings.for_lab(lab).tie_break, np.ones(smoothed.shape, bool)
+        return decode(smoothed, self.submitted.of_rows(lab, rows), rivals, entry.video.fps, tie_break, anywhere)
+
+    def submitted_bouts(self, entry: Entry, rows: Sequence[Row], probabilities: Iterable[np.ndarray]) -> list[Bout]:
+        if not rows:
+            return []
+        return as_bouts(rows, self.for_submission(entry, rows, self.smoothed(entry, rows, probabilities)))
+
+
+def rows_of(actions: Mapping[Pair, list[str]]) -> list[Row]:
+    return [(pair, action) for pair in actions for action in actions[pair]]
+
+
+def tracked_frames(entry: Entry, rows: Sequence[Row]) -> np.ndarray:
+    """bool [rows, frames]: where each row's animals are there."""
+    masks = {pair: as_mask(entry.tracked_spans(pair), entry.pose.frames) for pair in dict(rows)}
+    return np.array([masks[pair] for pair, _ in rows])
+
+
+def as_bouts(rows: Sequence[Row], found: np.ndarray) -> list[Bout]:
+    """From bool [rows, frames] to bouts, in order of pair and start."""
+    bouts = [Bout(*pair, action, *span) for (pair, action), mask in zip(rows, found) for span in runs(mask).tolist()]
+    return sorted(bouts, key=lambda bout: (bout.agent, bout.target, bout.start))
+
+
+def as_detections(entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, bouts: list[Bout]) -> Iterator[Detection]:
+    first = 0
+    for pair, own in groupby(rows, key=lambda row: row[0]):
+        actions = [action for _, action in own]
+        own_bouts = [bout for bout in bouts if bout[:2] == pair]
+        yield Detection(pair, actions, smoothed[first : first + len(actions)], own_bouts, entry.tracked_spans(pair))
+        first += len(actions)
+
+
+def rivalry(first: Row, second: Row, undirected: Container[str]) -> Rivalry | None:
+    """How two rows stand to each other; None if no animal acts in both, so that neither can exclude the other."""
+    actors, others = (set(pair if action in undirected else pair[:1]) for pair, action in (first, second))
+    if first == second or not actors & others:
+        return None
+    return min(first[1], second[1]), max(first[1], second[1]), first[0] == second[0]
+
+
+def smooth_row(probabilities: np.ndarray, smooth_s: float, fps: float, smoothing: str) -> np.ndarray:
+    """The Gaussian is as wide as a running mean of `smooth_s`, and is made of three shorter ones."""
     values = np.require(probabilities, np.float32, ["C", "W"])
-    if settings.smoothing == "none" or half < 1:
+    half = half_span(smooth_s / 3**0.5 if smoothing == "gaussian" else smooth_s, fps)
+    if smoothing == "none" or half < 1:
         return values
-    return median_filter(values, half) if settings.smoothing == "median" else moving_average(values, 1 / (half + 1))
+    if smoothing == "gaussian":
+        return running_mean(running_mean(running_mean(values, half), half), half)
+    return median_filter(values, half) if smoothing == "median" else moving_average(values, 1 / (half + 1))
+
+
+def smooth(probabilities: np.ndarray, fps: float, settings: Settings) -> np.ndarray:
+    return np.stack([smooth_row(row, settings.smooth_s or 0, fps, settings.smoothing) for row in probabilities])
+
+
+@kernel
+def running_mean(values: np.ndarray, half: int) -> np.ndarray:
+    """The mean of 2 x half + 1 frames, repeating the first and last frames."""
+    last, weight, result = len(values) - 1, 1 / (2 * half + 1), np.empty_like(values)
+    total = np.float64(values[0]) * (2 * half + 1)
+    for frame in range(-half, len(values)):
+        total += np.float64(values[min(frame + half, last)]) - values[max(frame - half - 1, 0)]
+        if frame >= 0:
+            result[frame] = max(total * weight, 0.0)
+    return result
 
 
 @kernel
 def median_filter(values: np.ndarray, half: int) -> np.ndarray:
-    """The median of 2 x half + 1 frames along each row, repeating the first and last frames."""
-    frames, result = values.shape[1], np.empty_like(values)
-    for row in range(len(values)):
-        window = np.full(2 * half + 1, values[row, 0])  # kept sorted
-        for frame in range(-half, frames):
-            leaving, entering = values[row, max(frame - half - 1, 0)], values[row, min(frame + half, frames - 1)]
-            i = 0
-            while i < 2 * half and window[i] != leaving:
-                i += 1
-            while i < 2 * half and window[i + 1] < entering:
-                window[i] = window[i + 1]
-                i += 1
-            while i > 0 and window[i - 1] > entering:
-                window[i] = window[i - 1]
-                i -= 1
-            window[i] = entering
-            if frame >= 0:
-                result[row, frame] = window[half]
+    """The median of 2 x half + 1 frames, repeating the first and last frames."""
+    frames, result = len(values), np.empty_like(values)
+    window = np.full(2 * half + 1, values[0])  # kept sorted
+    for frame in range(-half, frames):
+        leaving, entering = values[max(frame - half - 1, 0)], values[min(frame + half, frames - 1)]
+        i = 0
+        while i < 2 * half and window[i] != leaving:
+            i += 1
+        while i < 2 * half and window[i + 1] < entering:
+            window[i] = window[i + 1]
+            i += 1
+        while i > 0 and window[i - 1] > entering:
+            window[i] = window[i - 1]
+            i -= 1
+        window[i] = entering
+        if frame >= 0:
+            result[frame] = window[half]
     return result
 
 
 @kernel
 def moving_average(values: np.ndarray, weight: float) -> np.ndarray:
-    """The exponential moving average along each row, in which the newest frame has this weight."""
+    """The exponential moving average, in which the newest frame has this weight."""
     result = values.copy()
-    for row in result:
-        for frame in range(1, len(row)):
-            row[frame] += (1 - weight) * (row[frame - 1] - row[frame])
+    for frame in range(1, len(result)):
+        result[frame] += (1 - weight) * (result[frame - 1] - result[frame])
     return result
 
 
-def find_bouts(
-    pair: Pair,
-    actions: list[str],
+def decode(
     smoothed: np.ndarray,
-    cuts: Mapping[str, Threshold],
+    thresholds: Sequence[Threshold],
+    rivals: np.ndarray,
     fps: float,
-    settings: Settings,
-    exclusive: bool,
-) -> list[Bout]:
-    """The bouts of one pair. An action without a cut is never predicted."""
-    runs = decode(smoothed, [cuts.get(action, NEVER) for action in actions], fps, settings, exclusive)
-    return [Bout(*pair, actions[row], start, stop) for row, start, stop in runs.tolist()]
+    tie_break: str,
+    allowed: np.ndarray,
+) -> np.ndarray:
+    """bool [rows, frames]: where each action is found. It is `allowed` there, and shares no frame with a rival."""
+    levels, deviations = np.array([own[:2] for own in thresholds], np.float32).T
+    found = (smoothed >= levels[:, None]) & allowed
+    _break_ties(found, smoothed, *_ranking(levels, deviations, tie_break), rivals)
+    gaps = [round(own.merge_gap_s * fps) for own in thresholds]
+    _join(found, gaps, rivals, allowed)
+    if any(own.min_bout_s for own in thresholds):
+        _drop(found, [round(own.min_bout_s * fps) for own in thresholds])
+        _join(found, gaps, rivals, allowed)  # across the rivals' bouts that were dropped
+    return found
 
 
-def decode(smoothed: np.ndarray, cuts: list[Threshold], fps: float, settings: Settings, exclusive: bool) -> np.ndarray:
-    """int [bouts, 3]: the action's row, start, and exclusive stop. If `exclusive`, no two bouts share a frame."""
-    thresholds, deviations = np.array(cuts, np.float32).reshape(-1, 2).T.copy()
-    max_gap = round(settings.merge_gap_s * fps)
-    if exclusive:
-        return merged_runs(_winners(smoothed, thresholds, *_ranking(thresholds, deviations, settings)), max_gap)
-    alone = [
-        merged_runs(np.where(row >= thresholds[i], i, NONE).astype(np.int32), max_gap) for i, row in enumerate(smoothed)
-    ]
-    return np.concatenate([np.empty((0, 3), np.int64), *alone])
-
-
-def _ranking(thresholds: np.ndarray, deviations: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def _ranking(levels: np.ndarray, deviations: np.ndarray, tie_break: str) -> tuple[np.ndarray, np.ndarray]:
     """Gains and offsets: of the actions that pass, the one with the highest gain x probability + offset wins."""
-    zeros = np.zeros_like(thresholds)
-    if settings.tie_break == "argmax":
+    zeros = np.zeros_like(levels)
+    if tie_break == "argmax":
         return zeros + 1, zeros
-    if settings.tie_break == "priority":  # the action that varies least, which is the rarest, comes first
+    if tie_break == "priority":  # the action that varies least, which is the rarest, comes first
         return zeros, -deviations
-    return 1 / (deviations + EPS), -thresholds / (deviations + EPS)
+    return 1 / (deviations + EPS), -levels / (deviations + EPS)
 
 
-@kernel
-def _winners(smoothed: np.ndarray, thresholds: np.ndarray, gains: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    winners, best = np.full(smoothed.shape[1], NONE, np.int32), np.full(smoothed.shape[1], -np.inf, np.float32)
-    for action, row in enumerate(smoothed):
-        for frame, probability in enumerate(row):
-            score = gains[action] * probability + offsets[action]
-            if probability >= thresholds[action] and score > best[frame]:
-                winners[frame], best[frame] = action, score
-    return winners
+def _break_ties(
+    found: np.ndarray, smoothed: np.ndarray, gains: np.ndarray, offsets: np.ndarray, rivals: np.ndarray
+) -> None:
+    """In each frame, the best row that passes is kept and its rivals go; then the best of the rest, and so on."""
+    frames = np.flatnonzero(found.sum(axis=0, dtype=np.int16) > 1)
+    waiting = found[:, frames].T
+    scores = smoothed[:, frames].T * gains + offsets
+    found[:, frames] = False
+    while len(frames):
+        best = np.where(waiting, scores, -np.inf).argmax(axis=1)
+        found[best, frames] = True
+        waiting &= ~(rivals | np.eye(len(rivals), dtype=bool))[best]
+        is_open = waiting.any(axis=1)
+        frames, waiting, scores = frames[is_open], waiting[is_open], scores[is_open]
 
 
-@kernel
-def merged_runs(labels: np.ndarray, max_gap: int) -> np.ndarray:
-    """Runs of one label as [runs, 3], joining neighbours fewer than `max_gap` frames apart with no other between."""
-    runs, count = np.empty((np.count_nonzero(labels[1:] != labels[:-1]) + 1, 3), np.int64), 0
-    for frame, label in enumerate(labels):
-        if label == NONE:
-            continue
-        if count == 0 or runs[count - 1, 0] != label or frame - runs[count - 1, 2] >= max(max_gap, 1):
-            runs[count, 0], runs[count, 1] = label, frame
-            count += 1
-        runs[count - 1, 2] = frame + 1
-    return runs[:count]
+def _join(found: np.ndarray, gaps: list[int], rivals: np.ndarray, allowed: np.ndarray) -> None:
+    """Fill each row's gaps of fewer frames than `gaps`, but never across a rival or time that is not allowed."""
+    for row, mask in enumerate(found):
+        between = runs(mask).ravel()[1:-1].reshape(-1, 2)
+        frames, gap = _frames_of(between[between[:, 1] - between[:, 0] < gaps[row]])
+        is_taken = found[:, frames][rivals[row]].any(axis=0) | ~allowed[row, frames]
+        mask[frames] = np.bincount(gap, is_taken)[gap] == 0
+
+
+def _drop(found: np.ndarray, lengths: list[int]) -> None:
+    """Clear each row's bouts of fewer frames than `lengths`."""
+    for mask, length in zip(found, lengths):
+        bouts = runs(mask)
+        mask[_frames_of(bouts[bouts[:, 1] - bouts[:, 0] < length])[0]] = False
+
+
+def _frames_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every frame of the spans, and the number of the span that it is in."""
+    lengths = spans[:, 1] - spans[:, 0]
+    span = np.repeat(np.arange(len(spans)), lengths)
+    return np.arange(len(span)) + (spans[:, 1] - lengths.cumsum())[span], span

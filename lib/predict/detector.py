@@ -1,7 +1,6 @@
 """A saved model at work on recordings: for stage 5, the export and the Python API."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,33 +9,19 @@ import torch
 
 from ..config import Settings
 from ..console import warn
-from ..data.catalogue import Bout, Entry
+from ..data.catalogue import Entry
 from ..data.declarations import Declarations, with_model
 from ..data.recording import Recording
 from ..data.video import Pair, Video
 from ..io.dataset import Dataset
 from ..io.declarations import read_declarations
 from ..work.keys import digest, file_state
-from .decode import find_bouts, smooth
+from .decode import Detection, as_bouts, as_detections, rows_of
 from .inference import Predictor
 from .model_folder import Model, read_model
 
 LENGTH_TOLERANCE = 1.3  # times the shortest or longest animals of training
 MISSING_TOLERANCE = 0.15  # more than the worst-tracked training video
-
-
-@dataclass(frozen=True)
-class Detection:
-    """What the model finds for one pair."""
-
-    pair: Pair
-    actions: list[str]
-    probabilities: np.ndarray  # float32 [actions, frames], smoothed
-    bouts: list[Bout]
-
-    def confidence(self, bout: Bout) -> float:
-        """The mean probability over the bout."""
-        return float(self.probabilities[self.actions.index(bout.action), bout.start : bout.stop].mean())
 
 
 class Detector:
@@ -48,31 +33,30 @@ class Detector:
         return with_model(own, self.model.declarations)
 
     def wanted(self, entry: Entry) -> dict[Pair, list[str]]:
-        """What to predict: the whitelist, less the actions that the video's lab never showed."""
-        video = replace(entry.video, whitelist=whitelist_for(entry.video, self.model))
-        return replace(entry, video=video).scored_actions(self.model.thresholds.of(video.lab))
+        """What is reported: of all that is listed, only the roles that were learnt."""
+        learnt = {
+            pair: [action for action in actions if self.model.has_learnt_role(entry.video, pair, action)]
+            for pair, actions in self.model.listed(entry).items()
+        }
+        return {pair: actions for pair, actions in learnt.items() if actions}
 
-    def detect(self, entry: Entry, recording: Recording, exclusive: bool = False) -> Iterator[Detection]:
-        """A pair's bouts overlap only if its lab's labels did, and never if `exclusive`."""
-        torch.set_num_threads(1)  # videos run side by side, and a result must not depend on how many do
-        model, lab, wanted = self.model, entry.video.lab, self.wanted(entry)
-        overlapping = model.data.overlapping_labs
-        exclusive = exclusive or not (lab in overlapping if lab in model.vocabulary.labs else overlapping)
-        for pair, probabilities in self.predictor.probabilities(entry, recording, wanted):
-            smoothed = smooth(probabilities, recording.fps, model.settings)
-            start, stop = entry.span(pair)
-            smoothed[:, :start] = smoothed[:, stop:] = 0
-            cuts = model.thresholds.of(lab)
-            bouts = find_bouts(pair, wanted[pair], smoothed, cuts, recording.fps, model.settings, exclusive)
-            yield Detection(pair, wanted[pair], smoothed, bouts)
+    def detect(self, entry: Entry, recording: Recording) -> Iterator[Detection]:
+        """The bouts to report, pair by pair. `model.verdict` says how far each behaviour's can be trusted."""
+        decoder, wanted = self.model.decoder, self.wanted(entry)
+        if rows := rows_of(wanted):
+            smoothed = decoder.smoothed(entry, rows, probability_rows(self.predictor, entry, recording, wanted))
+            bouts = as_bouts(rows, decoder.for_reports(entry, rows, smoothed))
+            yield from as_detections(entry, rows, smoothed, bouts)
 
     def warnings(self, entry: Entry) -> list[str]:
         """How a recording differs from those of training."""
         data, pose, warnings = self.model.data, entry.pose, []
-        if pose.virtual not in data.skeletons:
-            warnings.append(
-                f"its skeleton is not one of training (derived here: {', '.join(pose.virtual) or 'nothing'})"
-            )
+        lacking = min((sorted(set(parts) - set(pose.parts)) for parts in data.parts), key=len, default=[])
+        if lacking:
+            warnings.append(f"its skeleton is not one of training (it lacks {', '.join(lacking)})")
+        elif pose.virtual not in data.skeletons:
+            derived = ", ".join(pose.virtual) or "nothing"
+            warnings.append(f"its skeleton is not one of training (derived here: {derived})")
         shortest, longest = data.body_length_cm
         if not shortest / LENGTH_TOLERANCE <= pose.body_length_cm <= longest * LENGTH_TOLERANCE:
             trained = f"{shortest:.1f} to {longest:.1f} cm in training"
@@ -81,12 +65,21 @@ class Detector:
             warnings.append(
                 f"{pose.missing_share:.0%} of its points are missing (at most {data.missing_share[1]:.0%} in training)"
             )
-        covered = {animal for pair in self.wanted(entry) for animal in pair}
+        covered = {animal for pair in self.model.listed(entry) for animal in pair}
         if not covered:
             warnings.append("the model has no behaviour for its animals and whitelist")
         elif not entry.video.whitelist and (others := sorted(set(pose.animals) - covered)):
             warnings.append(f"the model's whitelist has no behaviour for mouse {', '.join(map(str, others))}")
         return warnings
+
+
+def probability_rows(
+    predictor: Predictor, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]
+) -> Iterator[np.ndarray]:
+    """float32 [frames] for each of `rows_of(wanted)`, before smoothing."""
+    torch.set_num_threads(1)  # videos run side by side, and a result must not depend on how many do
+    for _, rows in predictor.probabilities(entry, recording, wanted):
+        yield from rows
 
 
 def load_detector(folder: Path, machine: Settings) -> Detector:
@@ -100,9 +93,7 @@ def _cached_detector(folder: Path, version: str, machine: Settings) -> Detector:
 
 
 def whitelist_for(video: Video, model: Model) -> list[str]:
-    """The video's own whitelist; or else all that its lab scored in training, or that any lab did."""
-    trained = model.data.whitelists
-    return video.whitelist or trained.get(video.lab) or sorted(set().union(*trained.values()))
+    return model.whitelist(video)
 
 
 def warn_of_lost_points(dataset: Dataset, model: Path) -> None:

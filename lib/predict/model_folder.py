@@ -1,19 +1,20 @@
 """The model folder: all that prediction needs, to be copied to any machine. docs/formats.md describes it."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from ..config import Settings, make_settings
-from ..data.catalogue import Vocabulary
+from ..data.catalogue import Entry, Vocabulary
 from ..data.declarations import Declarations
+from ..data.video import Pair, Video
 from ..errors import InputError
 from ..io.declarations import read_declarations, write_declarations
 from ..io.files import atomic, read_json, write_json
 from ..pose.columns import NAMES, column_count
-from .decode import Threshold
-from .thresholds import Thresholds
+from .decode import ALL_LABS, Decoder, Threshold, Thresholds
 
 FORMAT = 2
 IN_FORMAT_2 = {"mend_identities": False}  # what held before these were settings
@@ -25,11 +26,34 @@ class TrainingData:
     """What the model learnt from: the defaults for recordings without a whitelist, and the grounds for warnings."""
 
     whitelists: dict[str, list[str]]  # by lab
-    overlapping_labs: list[str]
     skeletons: list[list[str]]  # each as its virtual nodes
     body_length_cm: list[float]  # lowest, highest
     missing_share: list[float]
     tracks: list[str]  # digests of the raw points
+    parts: list[list[str]] = field(default_factory=list)  # the tracked parts of each skeleton
+    # By lab, and only for actions that some animal was never scored for: for each role, whether it was.
+    roles: dict[str, dict[str, dict[str, bool]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How far one behaviour's reported bouts can be trusted, by their agreement with held-out labels.
+
+    A ratio is predicted over labelled, and r is Pearson's, over recordings. A figure is None where it is undefined.
+    """
+
+    caution: str = ""
+    at_chance: bool = False  # its measures are NA
+    bouts: int | None = None
+    recordings: int | None = None  # with a labelled bout
+    f1: float | None = None
+    chance_f1: float | None = None  # of as many predicted frames, placed at random
+    time_ratio: float | None = None
+    time_r: float | None = None
+    count_ratio: float | None = None
+    count_r: float | None = None
+    latency_bias_s: float | None = None  # predicted less labelled, in the mean
+    latency_r: float | None = None
 
 
 @dataclass(frozen=True)
@@ -37,9 +61,38 @@ class Model:
     settings: Settings  # those of pose and decoding apply; each member has its own for the rest
     members: list[tuple[Settings, Path]]
     vocabulary: Vocabulary
-    thresholds: Thresholds
+    decoder: Decoder
     declarations: Declarations
     data: TrainingData
+    verdicts: dict[str, dict[str, Verdict]] = field(default_factory=dict)  # by lab and action
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return self.decoder.reported
+
+    def verdict(self, lab: str, action: str) -> Verdict:
+        return self.verdicts.get(lab, self.verdicts.get(ALL_LABS, {})).get(action, Verdict())
+
+    def whitelist(self, video: Video) -> list[str]:
+        """The video's own; or else all that its lab scored in training, or that any lab did."""
+        trained = self.data.whitelists
+        return video.whitelist or trained.get(video.lab) or sorted(set().union(*trained.values()))
+
+    def listed(self, entry: Entry) -> dict[Pair, list[str]]:
+        """What a submission predicts: the whitelist, less the actions that the video's lab never showed."""
+        video = replace(entry.video, whitelist=self.whitelist(entry.video))
+        return replace(entry, video=video).scored_actions(self.thresholds.of(video.lab))
+
+    def has_learnt_role(self, video: Video, pair: Pair, action: str) -> bool:
+        """Where only the resident's attacks were scored, nothing taught the network to tell who attacks."""
+        roles = self.data.roles.get(video.lab, self.data.roles.get(ALL_LABS, {})).get(action)
+        return roles is None or next((roles[role] for role in roles_of(video, pair[0]) if role in roles), False)
+
+
+def roles_of(video: Video, animal: int) -> list[str]:
+    """The role that the lab gave an animal, if any, and then its number, which is a role too."""
+    named = video.columns.get(f"mouse{animal}_role", "").casefold()
+    return [named] * bool(named) + [f"mouse{animal}"]
 
 
 def write_model(folder: Path, model: Model) -> None:
@@ -53,6 +106,8 @@ def write_model(folder: Path, model: Model) -> None:
         description = {"format": FORMAT, "settings": _stored(model.settings), "members": members}
         description["features"] = _feature_names(model.members)
         parts = {"vocabulary": model.vocabulary, "thresholds": model.thresholds, "data": model.data}
+        parts |= {"submission_thresholds": model.decoder.submitted, "exclusive": model.decoder.exclusive}
+        parts |= {"verdicts": model.verdicts}
         write_json(temporary / "model.json", description | parts)
 
 
@@ -80,16 +135,25 @@ def read_model(folder: Path) -> Model:
         members = [(_settings(m["settings"]), folder / Path(m["weights"]).name) for m in stored["members"]]
         if stored["features"] != _feature_names(members):
             raise InputError(path, "was trained on other features than this code computes", "Train it again.")
-        thresholds = stored["thresholds"]
+        if "overlapping_labs" in stored["data"]:
+            stored = _from_format_2(stored)
+        settings = _settings(stored["settings"])
+        vocabulary = Vocabulary(**stored["vocabulary"])
+        verdicts = stored["verdicts"]
         return Model(
-            settings=_settings(stored["settings"]),
+            settings=settings,
             members=members,
-            vocabulary=Vocabulary(**stored["vocabulary"]),
-            thresholds=Thresholds(
-                _cuts(thresholds["pooled"]), {lab: _cuts(c) for lab, c in thresholds["labs"].items()}
+            vocabulary=vocabulary,
+            decoder=Decoder(
+                settings=settings,
+                undirected=vocabulary.undirected,
+                reported=_thresholds(stored["thresholds"]),
+                submitted=_thresholds(stored["submission_thresholds"]),
+                exclusive={lab: [(a, b, same) for a, b, same in own] for lab, own in stored["exclusive"].items()},
             ),
             declarations=read_declarations(folder),
             data=TrainingData(**stored["data"]),
+            verdicts={lab: {action: Verdict(**own[action]) for action in own} for lab, own in verdicts.items()},
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(path, f"is damaged ({error!r})", "Copy the whole model folder again.") from error
@@ -99,5 +163,21 @@ def _settings(stored: dict[str, Any]) -> Settings:
     return make_settings(changes=IN_FORMAT_2 | stored)
 
 
-def _cuts(stored: dict[str, list[float]]) -> dict[str, Threshold]:
-    return {action: Threshold(*map(float, cut)) for action, cut in stored.items()}
+def _thresholds(stored: dict[str, Any]) -> Thresholds:
+    def by_action(own: dict[str, list[float]]) -> dict[str, Threshold]:
+        return {action: Threshold(*map(float, values)) for action, values in own.items()}
+
+    return Thresholds(by_action(stored["pooled"]), {lab: by_action(own) for lab, own in stored["labs"].items()})
+
+
+def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """It had one decoding for all actions and uses. A pair's actions were all exclusive in a lab, or none was."""
+    data, thresholds = dict(stored["data"]), stored["thresholds"]
+    for own in (thresholds["pooled"], *thresholds["labs"].values()):
+        for values in own.values():
+            values += [stored["settings"]["smooth_s"], stored["settings"]["merge_gap_s"]]
+    overlapping = data.pop("overlapping_labs")
+    all_actions = [[*two, True] for two in combinations(sorted(stored["vocabulary"]["actions"]), 2)]
+    exclusive = {lab: [] if lab in overlapping else all_actions for lab in stored["vocabulary"]["labs"]}
+    exclusive[ALL_LABS] = [] if overlapping else all_actions
+    return stored | {"data": data, "submission_thresholds": thresholds, "exclusive": exclusive, "verdicts": {}}

@@ -1,5 +1,6 @@
 """`ablate`: train each variant of the paper's table with several seeds. Finished runs are kept, so it resumes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from ..console import print_table, say
 from ..data.catalogue import Catalogue
 from ..errors import InputError
 from ..evaluate.intervals import can_resample, interval, overall, resampled_f1
-from ..io.files import atomic, read_json
+from ..io.files import read_json
+from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..work.folder import WorkDir
 from ..work.runs import current_training
@@ -24,22 +26,25 @@ def run(work: WorkDir, out: Path, seeds: int, parts: list[str] | None) -> None:
         raise InputError("--parts", f"there is no part {unknown.pop()}", f"Use: {', '.join(VARIANTS)}.")
     if seeds < 1:
         raise InputError("--seeds", f"cannot be {seeds}", "Give 1 or more.")
-    catalogue = preprocess.run(work)
-    rows = []
-    for part in parts or VARIANTS:
-        scores = {}
-        for variant, changes in VARIANTS[part].items():
-            say(f"{part}: {variant}")
-            scores[variant] = _scores(replace(work, settings=replace(work.settings, **changes)), catalogue, seeds)
-        papers = _over_seeds(next(iter(scores.values())))
-        for variant, by_seed in scores.items():
-            samples, spread = _over_seeds(by_seed), by_seed[:, 0].std(ddof=1) if seeds > 1 else np.nan
-            rows.append([part, variant, samples[0], spread, *interval(samples - papers)])
-    table = pd.DataFrame(rows, columns=["part", "variant", "score", "seed_sd", "difference", "low", "high"])
-    write_table(table.round(4), out / "ablation.csv")
-    _plot(table, out / "ablation.png")
+    with output_folder(out, "ablate", ["ablation.csv", "ablation.png"]) as folder:
+        catalogue = preprocess.run(work)
+        rows = [row for part in parts or VARIANTS for row in _compare_variants(work, catalogue, part, seeds)]
+        table = pd.DataFrame(rows, columns=["part", "variant", "score", "seed_sd", "difference", "low", "high"])
+        write_table(table.round(4), folder / "ablation.csv")
+        _plot(table, folder / "ablation.png")
     print_table(list(table.columns), table.to_numpy().tolist())
     say(f"Differences are from the paper's choice, with 95% intervals over videos and seeds. Written to {out}")
+
+
+def _compare_variants(work: WorkDir, catalogue: Catalogue, part: str, seeds: int) -> Iterator[list]:
+    scores = {}
+    for variant, changes in VARIANTS[part].items():
+        say(f"{part}: {variant}")
+        scores[variant] = _scores(replace(work, settings=replace(work.settings, **changes)), catalogue, seeds)
+    papers = _over_seeds(next(iter(scores.values())))
+    for variant, by_seed in scores.items():
+        samples, spread = _over_seeds(by_seed), by_seed[:, 0].std(ddof=1) if seeds > 1 else np.nan
+        yield [part, variant, samples[0], spread, *interval(samples - papers)]
 
 
 def _scores(work: WorkDir, catalogue: Catalogue, seeds: int) -> np.ndarray:
@@ -52,7 +57,7 @@ def _scores(work: WorkDir, catalogue: Catalogue, seeds: int) -> np.ndarray:
         finished = tune.finish(seeded, catalogue, [current_training(seeded, catalogue)], name=None, quiet=True)
         counts.append(pd.read_parquet(finished.folder / "counts.parquet"))
     if (record := read_json(finished.record))["score"] is None:
-        raise InputError(work.data, "has too few labelled videos to hold any out", "Label at least two.")
+        raise InputError(work.data, "has no labels by people that could be held out", "Label more recordings.")
     videos = {e.video.id: e.video.lab for e in catalogue.labelled if e.video.id in record["held_out"]}
     scores = overall(*resampled_f1(counts, videos))
     if not can_resample(videos):
@@ -75,5 +80,4 @@ def _plot(table: pd.DataFrame, path: Path) -> None:
     axes.plot(table.difference, rows, "o")
     axes.set_yticks(rows, table.part + ": " + table.variant)
     axes.set(xlabel="held-out score, less that of the paper's choice", ylim=(len(table), -1))
-    with atomic(path) as temporary:
-        figure.savefig(temporary, dpi=110)
+    figure.savefig(path, dpi=110)

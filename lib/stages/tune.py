@@ -1,4 +1,6 @@
-"""Stage 4: choose thresholds on the held-out videos, score them, and finish the model."""
+"""Stage 4: choose thresholds on held-out time, score them, and finish the model."""
+
+from pathlib import Path
 
 from ..console import say
 from ..data.catalogue import Catalogue
@@ -10,12 +12,17 @@ from ..work.runs import Run, Training, current_training, is_published, locate_ru
 
 def run(work: WorkDir, name: str | None = None, quiet: bool = False) -> Run:
     catalogue = current_catalogue(work)
-    finished = finish(work, catalogue, [current_training(work, catalogue)], name, quiet)
+    training = current_training(work, catalogue)
+    finished = finish(work, catalogue, [training], name, quiet)
     if not is_published(work, finished):
         finished.publish(work.root / "model")
-    score = read_json(finished.record)["score"]
-    result = "no video could be held out, so no score" if score is None else f"held-out score {score:.3f}"
-    say(f"4. thresholds: {result}; run {name or finished.folder.name}, model in {work.root / 'model'}")
+    folder = probability_folder(work, training)
+    if not ((folder / "held_out.parquet").exists() and (folder / "folds.csv").exists()):
+        from ..evaluate.blending import write_held_out
+
+        write_held_out(training, catalogue, folder / "held_out.parquet")
+    places = f"model in {work.root / 'model'}, probabilities in {folder}"
+    say(f"4. thresholds: {score_text(finished)}; run {name or finished.folder.name}, {places}")
     return finished
 
 
@@ -25,10 +32,24 @@ def finish(
     """The run that these trainings make together, tuned unless it already is."""
     result = locate_run(work, catalogue, trainings)
     if not result.is_finished():
+        from ..evaluate.blending import Blend
         from ..evaluate.held_out import tune_and_score
 
-        tune_and_score(work, catalogue, trainings, result, quiet)
-        result.seal()
+        tune_and_score(work, catalogue, Blend(trainings), result, quiet)
+    name_run(work, result, name)
+    return result
+
+
+def name_run(work: WorkDir, result: Run, name: str | None) -> None:
     if name:
         write_json(work.root / "runs" / "names.json", run_names(work.root) | {name: result.folder.name})
-    return result
+
+
+def score_text(result: Run) -> str:
+    score = read_json(result.record)["score"]
+    return "no labels by people were held out, so no score" if score is None else f"held-out score {score:.3f}"
+
+
+def probability_folder(work: WorkDir, training: Training) -> Path:
+    """Probabilities do not depend on the decoding, so all runs of one training share them."""
+    return work.root / "probabilities" / training.folder.name
