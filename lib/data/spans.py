@@ -8,20 +8,26 @@ def no_spans() -> np.ndarray:
     return np.empty((0, 2), np.int64)
 
 
-def merged(spans: ArrayLike) -> np.ndarray:
-    """In order, without empty ones, and with those that share a frame joined. Neighbours that only touch stay two."""
+def merged(spans: ArrayLike, min_gap: int = 0) -> np.ndarray:
+    """In order, without empty ones, and with those joined that lie fewer than `min_gap` frames apart.
+
+    By default only spans that share a frame are joined, and neighbours that touch stay two.
+    """
     rows = np.array(spans, np.int64).reshape(-1, 2)
     rows = rows[rows[:, 0] < rows[:, 1]]
     if len(rows) < 2:
         return rows
-    starts, stops = np.sort(rows, axis=0).T
-    is_first = np.append(True, starts[1:] >= stops[:-1])
-    return np.stack([starts[is_first], stops[np.roll(is_first, -1)]], axis=1)
+    edges = np.sort(rows, axis=0).ravel()
+    is_kept = np.ones(len(edges), bool)
+    is_kept[1:-1:2] = is_kept[2:-1:2] = edges[2:-1:2] - edges[1:-1:2] >= min_gap
+    return edges[is_kept].reshape(-1, 2)
 
 
 def runs(mask: np.ndarray) -> np.ndarray:
     """Where bool [frames] is true."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def as_mask(spans: ArrayLike, frames: int) -> np.ndarray:
@@ -33,12 +39,26 @@ def as_mask(spans: ArrayLike, frames: int) -> np.ndarray:
 
 def within(spans: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """The parts of `spans` that lie inside `limits`."""
-    return merged(spans[:, None].clip(limits[:, :1], limits[:, 1:]))
+    spans, limits = merged(spans), merged(limits)
+    # Each part starts where a span or a limit does, and belongs to the last of each kind to have started.
+    starts = np.union1d(spans[:, 0], limits[:, 0])
+    span_stops = np.append(0, spans[:, 1])[spans[:, 0].searchsorted(starts, side="right")]
+    limit_stops = np.append(0, limits[:, 1])[limits[:, 0].searchsorted(starts, side="right")]
+    parts = np.column_stack([starts, np.minimum(span_stops, limit_stops)])
+    return parts[parts[:, 0] < parts[:, 1]]
 
 
-def frames_in_bins(spans: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """How many frames of `spans` lie between each edge and the next."""
-    return np.diff(spans[..., None].clip(edges[:-1], edges[1:]), axis=1).sum(axis=(0, 1))
+def outside(spans: np.ndarray, holes: ArrayLike) -> np.ndarray:
+    """The parts of `spans` that lie in none of `holes`."""
+    between = np.concatenate([[0], merged(holes).ravel(), [spans.max(initial=0)]])
+    return within(spans, between.reshape(-1, 2))
+
+
+def frames_before(spans: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """For each of `frames`, how many earlier frames lie in `spans`, which must be in order and not overlap."""
+    started = spans[:, 0].searchsorted(frames)
+    whole = np.append(0, (spans[:, 1] - spans[:, 0]).cumsum())[started]
+    return whole - np.maximum(np.append(0, spans[:, 1])[started] - frames, 0)
 
 
 def total(spans: np.ndarray) -> int:

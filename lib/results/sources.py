@@ -1,32 +1,36 @@
-"""Where each recording's results come from, for `export` and `report`: labels, held-out predictions or the model."""
+"""Where each recording's results come from: its labels, held-out predictions, the model, and the rules."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..config import Settings
 from ..data.catalogue import Bout, Catalogue, Entry
-from ..data.declarations import Declarations
+from ..data.declarations import PREFERENCE, Declarations
 from ..data.recording import Recording
+from ..data.spans import outside, within
 from ..data.video import Video, parse_whitelist
 from ..errors import InputError
-from ..evaluate.held_out import held_out_probabilities
-from ..evaluate.trust import gather_evidence
-from ..io.annotation import label_path, remark_text, with_labels
+from ..io.annotation import remark_text
 from ..io.dataset import SPLITS, Dataset, read_dataset
+from ..io.declarations import FILE_NAME
 from ..io.files import read_json
-from ..pose.loading import load_recording
-from ..predict.decode import smooth
-from ..predict.detector import load_detector, whitelist_for
-from ..predict.model_folder import Model, read_model
 from ..work.folder import WorkDir
-from ..work.poses import open_recording
+from ..work.poses import open_recording, open_video
 from ..work.runs import Run, Training
-from .findings import Findings
-from .series import HELD_OUT, MODEL, Series, Tracked, labelled_series, predicted_series, tracked_shares
+from .rules import blank_rules, rule_series
+from .series import HELD_OUT, MODEL, Findings, Series, labelled_series, predicted_series, tracked_shares
+
+if TYPE_CHECKING:
+    from ..predict.decode import Detection
+    from ..predict.detector import Detector
+    from ..predict.model_folder import Model
+
+UNUSABLE = "the recording cannot be used"
 
 
 @dataclass(frozen=True)
@@ -38,103 +42,151 @@ class RecordingJob:
     entry: Entry | None = None  # if stage 1 has prepared it
     remarks: list[str] = field(default_factory=list)
     held_out_bouts: list[Bout] | None = None
-    cautions: dict[str, str] = field(default_factory=dict)  # by behaviour
 
 
 @dataclass(frozen=True)
 class Sources:
     """What all recordings share. It is small, since it travels to the workers with each job."""
 
-    model: Path
+    model: Path | None
     dataset: Dataset  # without its videos
     machine: Settings
     work: WorkDir | None = None
     trainings: list[Training] = field(default_factory=list)
+    run: Run | None = None
 
     def examine(self, job: RecordingJob) -> tuple[Findings, Recording | None]:
         """A recording that cannot be used has no pose, and findings that say why."""
-        detector = load_detector(self.model, self.machine)
-        model, video = detector.model, job.video
-        undirected = {*model.declarations.undirected, *self.dataset.declarations.undirected}
-        try:
-            entry, recording, remarks = self._open(job, detector.declarations(self.dataset.declarations), model)
-        except InputError as error:
-            return Findings(video, _expected(job, None, undirected), [" ".join(str(error).split())]), None
-
-        tracked, labels = tracked_shares(recording), labelled_series(entry, undirected)
-        is_familiar = entry.pose.fingerprint in model.data.tracks
-        predictions: list[Series] = []
-        if job.held_out_bouts is not None:
-            predictions = list(self._held_out(entry, tracked, model, job.held_out_bouts))
-        elif not (labels and is_familiar):
-            remarks = [*remarks, *detector.warnings(entry)]
-            remarks += ["its track is one of those that the model was made from"] * is_familiar
-            for found in detector.detect(entry, recording):
-                rows = dict(zip(found.actions, found.probabilities))
-                predictions += predicted_series(entry, tracked, undirected, MODEL, found.pair, rows, found.bouts)
-        findings = Findings(video, _expected(job, entry, undirected), remarks, entry, tracked, labels, predictions)
-        return findings.with_cautions(job.cautions), recording
-
-    def _open(self, job: RecordingJob, declarations: Declarations, model: Model) -> tuple[Entry, Recording, list[str]]:
         if self.work and job.entry:
-            return job.entry, open_recording(self.work, job.entry), job.remarks
-        video, root = job.video, self.dataset.root
-        recording, facts = load_recording(root, video, declarations, model.settings)
-        labels = label_path(root, video)
-        entry, remarks = with_labels(Entry(video, facts), labels if labels and labels.exists() else None)
-        return entry, recording, job.remarks + [remark_text(*remark) for remark in remarks]
+            recording = open_recording(self.work, job.entry)
+            return self.findings(job, job.entry, recording), recording
+        detector = self._detector()
+        declarations = self._declarations(detector)
+        settings = detector.model.settings if detector else self.machine
+        try:
+            entry, recording, remarks = open_video(self.dataset.root, job.video, declarations, settings)
+        except InputError as error:
+            expected = _expected(job, None, declarations.undirected, None)
+            animals = sorted({animal for series in expected for animal in series.animals}) or [1]
+            rules = blank_rules(job.video, animals, UNUSABLE)
+            return Findings(job.video, expected, [" ".join(str(error).split())], rules=rules), None
+        job = replace(job, remarks=job.remarks + [remark_text(*remark) for remark in remarks])
+        return self.findings(job, entry, recording), recording
 
-    def _held_out(self, entry: Entry, tracked: Tracked, model: Model, bouts: list[Bout]) -> Iterator[Series]:
-        learnt, undirected = model.thresholds.of(entry.video.lab), model.declarations.undirected
-        for pair, actions, probabilities in held_out_probabilities(self.trainings, entry, model.vocabulary):
-            smoothed = smooth(probabilities, entry.video.fps, model.settings)
-            rows = {action: row for action, row in zip(actions, smoothed) if action in learnt}
-            yield from predicted_series(entry, tracked, undirected, HELD_OUT, pair, rows, bouts)
+    def findings(self, job: RecordingJob, entry: Entry, recording: Recording) -> Findings:
+        """Of a recording that is open already."""
+        detector = self._detector()
+        declarations = self._declarations(detector)
+        findings = Findings(
+            video=entry.video,
+            expected=_expected(job, entry, declarations.undirected, detector.model if detector else None),
+            warnings=job.remarks,
+            entry=entry,
+            tracked=tracked_shares(recording),
+            labels=labelled_series(entry, declarations.undirected),
+            rules=rule_series(entry, recording, declarations),
+            preference=declarations.rules.get(PREFERENCE, ()),
+        )
+        if detector is None:
+            return findings
+        model = detector.model
+
+        def as_series(source: str, detections: Iterable["Detection"]) -> list[Series]:
+            found = [
+                one for detection in detections for one in predicted_series(detection, declarations.undirected, source)
+            ]
+            return [_with_verdict(one, model, entry.video.lab) for one in found]
+
+        if job.held_out_bouts is not None:
+            from ..evaluate.held_out import held_out_detections
+
+            detections = held_out_detections(self.trainings, entry, model, job.held_out_bouts)
+            return replace(findings, predictions=as_series(HELD_OUT, detections))
+        is_familiar = entry.pose.fingerprint in model.data.tracks
+        if is_familiar and findings.labels and not entry.video.corrections:
+            return findings
+        predictions = as_series(MODEL, detector.detect(entry, recording))
+        warnings = [*job.remarks, *detector.warnings(entry)]
+        if is_familiar and findings.labels:
+            predictions = [_without_scored_time(one, findings.labels) for one in predictions]
+        elif is_familiar:
+            warnings.append("its track is one of those that the model was made from")
+        return replace(findings, predictions=predictions, warnings=warnings)
+
+    def _detector(self) -> "Detector | None":
+        if self.model is None:
+            return None
+        from ..predict.detector import load_detector
+
+        return load_detector(self.model, self.machine)
+
+    def _declarations(self, detector: "Detector | None") -> Declarations:
+        return detector.declarations(self.dataset.declarations) if detector else self.dataset.declarations
 
 
-def from_model(model: Path, data: Path, machine: Settings) -> tuple[Sources, list[RecordingJob]]:
+def from_data(data: Path, machine: Settings, model: Path | None = None) -> tuple[Sources, list[RecordingJob]]:
     """Every recording of a data set, whether it has `train.csv`, `test.csv` or both."""
     dataset = read_dataset(data.resolve(), SPLITS if (data / "train.csv").exists() else ("test",))
     if not dataset.videos:
         raise InputError(data, "lists no recording", "Give --data a folder that `import` made.")
-    whitelists = _lab_whitelists(dataset.videos, read_model(model))
-    jobs = [RecordingJob(video, whitelists[video.lab]) for video in dataset.videos]
-    return Sources(model.resolve(), replace(dataset, videos=[]), machine), jobs
+    _require_preferred_landmarks(dataset)
+    whitelists = [video.whitelist for video in dataset.videos]
+    if model:
+        from ..predict.detector import warn_of_lost_points
+        from ..predict.model_folder import read_model
+
+        stored = read_model(model)
+        whitelists = [stored.whitelist(video) for video in dataset.videos]
+        warn_of_lost_points(dataset, model)
+    listed = defaultdict[str, set[str]](set)
+    for video, whitelist in zip(dataset.videos, whitelists):
+        listed[video.lab].update(whitelist)
+    by_lab = {lab: sorted(entries) for lab, entries in listed.items()}
+    jobs = [RecordingJob(video, by_lab[video.lab]) for video in dataset.videos]
+    return Sources(model.resolve() if model else None, replace(dataset, videos=[]), machine), jobs
 
 
 def from_work(work: WorkDir, catalogue: Catalogue, run: Run) -> tuple[Sources, list[RecordingJob]]:
-    sources, jobs = from_model(run.model, work.data, work.settings)
+    """The work folder's own recordings, with their held-out predictions."""
+    sources, jobs = from_data(work.data, work.settings, run.model)
     entries = {(entry.video.split, entry.video.id): entry for entry in catalogue.entries}
     held_out: dict[int, list[Bout]] = {video: [] for video in read_json(run.record)["held_out"]}
     for video, *bout in pd.read_parquet(run.folder / "bouts.parquet").to_numpy(object).tolist():
         held_out[video].append(Bout(*bout))
-    evidence = gather_evidence(catalogue.labelled, held_out)
-    cautions = {lab: {action: own[action].caution for action in own} for lab, own in evidence.items()}
     remarks = defaultdict(list)
     for kind, video, detail in catalogue.notes:
         remarks[video].append(remark_text(kind, detail))
-    jobs = [
-        replace(
-            job,
-            entry=entries.get((job.video.split, job.video.id)),
-            remarks=remarks[f"video {job.video.id}"],
-            held_out_bouts=held_out.get(job.video.id) if job.video.split == "train" else None,
-            cautions=cautions.get(job.video.lab, {}),
-        )
-        for job in jobs
-    ]
-    return replace(sources, work=replace(work, root=work.root.resolve()), trainings=run.trainings()), jobs
+
+    def prepared(job: RecordingJob) -> RecordingJob:
+        entry = entries.get((job.video.split, job.video.id))
+        bouts = held_out.get(job.video.id) if entry and entry.bouts is not None else None
+        return replace(job, entry=entry, remarks=remarks[f"video {job.video.id}"], held_out_bouts=bouts)
+
+    work = replace(work, root=work.root.resolve())
+    return replace(sources, work=work, trainings=run.trainings(), run=run), [prepared(job) for job in jobs]
 
 
-def _lab_whitelists(videos: list[Video], model: Model) -> dict[str, list[str]]:
-    """What each lab's recordings list, and what the model takes for those that list nothing."""
-    listed = defaultdict[str, set[str]](set)
-    for video in videos:
-        listed[video.lab].update(whitelist_for(video, model))
-    return {lab: sorted(entries) for lab, entries in listed.items()}
+def _require_preferred_landmarks(dataset: Dataset) -> None:
+    names = sorted({landmark.name for video in dataset.videos for landmark in video.landmarks})
+    if unknown := [name for name in dataset.declarations.rules.get(PREFERENCE, ()) if name not in names]:
+        remedy = f"Use two of these: {', '.join(names)}." if names else "Add it to landmarks.csv."
+        raise InputError(dataset.root / FILE_NAME, f"{PREFERENCE} names {unknown[0]!r}, which is no landmark", remedy)
 
 
-def _expected(job: RecordingJob, entry: Entry | None, undirected: set[str]) -> list[Series]:
+def _with_verdict(series: Series, model: "Model", lab: str) -> Series:
+    verdict = model.verdict(lab, series.action)
+    return replace(series, note=series.note or verdict.caution, is_at_chance=verdict.at_chance)
+
+
+def _without_scored_time(predicted: Series, labels: list[Series]) -> Series:
+    """The model learnt from that time, so it would only repeat the labels there."""
+    scored = [span for one in labels if one.key == predicted.key for span in one.covered.tolist()]
+    if not len(covered := outside(predicted.covered, scored)):
+        return predicted.unknown(predicted.note)
+    return replace(predicted, covered=covered, bouts=within(predicted.bouts, covered))
+
+
+def _expected(job: RecordingJob, entry: Entry | None, undirected: list[str], model: "Model | None") -> list[Series]:
     """A blank for all that the recording lists, and for what its lab scores of the same animals elsewhere."""
     own, lab = job.video.scored_actions(), parse_whitelist(job.lab_whitelist)
     tracked = set(entry.pose.animals if entry else ())
@@ -142,11 +194,17 @@ def _expected(job: RecordingJob, entry: Entry | None, undirected: set[str]) -> l
 
     def reason(pair: tuple[int, int], action: str) -> str:
         if not entry:
-            return "the recording cannot be used"
+            return UNUSABLE
         if not set(pair) <= tracked:
             return "an animal is never tracked"
-        if entry.bouts is not None or (own and action not in own.get(pair, ())):
+        if (
+            not model
+            or (entry.bouts is not None and not job.video.corrections)
+            or (own and action not in own.get(pair, ()))
+        ):
             return "not scored"
+        if action in model.thresholds.of(job.video.lab) and not model.has_learnt_role(job.video, pair, action):
+            return "the model has not learnt this behaviour of this animal: it was never scored in training"
         return "the model has not learnt this behaviour"
 
     pairs = [pair for pair in lab if set(pair) <= animals] or list(lab)
