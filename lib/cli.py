@@ -86,6 +86,8 @@ def work_folder(args: Arguments, create: bool = False) -> AbstractContextManager
 def _run(args: Arguments) -> None:
     """all five stages, from tracking files to a submission"""
     with work_folder(args, create=True) as work:
+        if (work.data / "test.csv").exists():
+            stage("predict").require_own_submission(args.out)
         for name in ("preprocess", "features", "train"):
             stage(name).run(work)
         stage("tune").run(work, args.name)
@@ -162,7 +164,13 @@ def _compare(args: Arguments) -> None:
     stage("experiments").compare(args.work, args.runs)
 
 
-@command("blend", option("runs", "runs, by name or key", nargs="+", metavar="RUN"), WORK, out("the model folder"), NAME)
+@command(
+    "blend",
+    option("runs", "runs, by name or key, or files or folders of probabilities", nargs="+", metavar="RUN"),
+    WORK,
+    out("the model folder or, with files among the members, the submission"),
+    NAME,
+)
 def _blend(args: Arguments) -> None:
     """one model folder from several runs, with new thresholds"""
     with work_folder(args) as work:

@@ -23,7 +23,7 @@ from .keys import digest
 
 DEFAULT_DATA = Path("data")
 MARKER, CATALOGUE, CHECKSUMS = "egogat.json", "catalogue.json", "checksums.json"
-OWN_FOLDERS = ("pose", "features", "pretrained", "start", "trained", "runs", "model")
+OWN_FOLDERS = ("pose", "features", "pretrained", "start", "trained", "runs", "model", "probabilities")
 
 
 def is_leader() -> bool:
