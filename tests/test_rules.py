@@ -96,7 +96,8 @@ def test_closeness_and_nose_to_nose(measured):
     """They face each other, and the gap between their centres closes from 26 cm to 6 and opens again, at 2 cm/s."""
     summary = measured(mouse({0: 0}), mouse({0: 26, 10: 6, 20: 26}, heading=-1))
     assert_visits(summary.loc["mouse1 + mouse2", "rule_close"], bouts=1, total_s=2, latency_s=9)
-    assert_visits(summary.loc["mouse1 + mouse2", "rule_nose_to_nose"], bouts=1, total_s=3.2, latency_s=8.4)
+    # The noses meet when the centres are 8 cm apart, and so pass each other twice.
+    assert_visits(summary.loc["mouse1 + mouse2", "rule_nose_to_nose"], bouts=2, total_s=2.4, latency_s=8.4)
     assert summary.xs("rule_nose_to_rear", level="behaviour")["total_s"].tolist() == [0, 0]
 
 
