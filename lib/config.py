@@ -8,6 +8,8 @@ from typing import Any
 
 from .errors import InputError
 
+VERSION = "0.2.0"
+
 
 def _number(stage: str, default: float, low: float, high: float = math.inf) -> Any:
     return field(default=default, metadata={"stage": stage, "range": (low, high)})
