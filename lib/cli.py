@@ -230,33 +230,47 @@ def _import(args: Arguments) -> None:
     stage("import_files").run(args.table, args.out, args.model)
 
 
-@command(
-    "export",
+RESULTS = (
     WORK,
     MODEL,
-    DATA,
-    out("the folder to write"),
+    option("--data", "other recordings; with no model, they get the measures that need none", Path, metavar="DIR"),
+    option("--by", "one or two columns that make the groups (default: group)", names, default=["group"], metavar="A,B"),
     option("--bin-seconds", "the length of a time bin (default: 60)", float, default=60.0, metavar="S"),
     option("--scored", "the source for scored recordings", choices=("labels", "held-out"), default="labels"),
     *SETTINGS,
 )
-def _export(args: Arguments) -> None:
-    """bouts, durations and latencies of every recording, as tables"""
-    export = stage("export")
-    options = export.Options(args.bin_seconds, prefer_labels=args.scored == "labels")
+
+
+def write_results(name: str, args: Arguments) -> None:
+    """From --model, or else from the work folder's model; with --data and neither of them, from no model."""
+    from .results.sources import from_data, from_work
+    from .results.tables import Options
+    from .work.folder import read_config
+    from .work.poses import current_catalogue
+    from .work.runs import current_run
+
+    options, write = Options(args.bin_seconds, args.scored == "labels", args.by), stage(name).write
+    data, args.data = args.data, None  # other recordings must not become the work folder's data set
     if args.model:
         machine = make_settings(changes=machine_settings(args))
-        export.run_model(args.model, args.data or Path("data"), args.out, machine, options)
-        return
-    data, args.data = args.data, None  # other recordings must not become the work folder's data set
-    with work_folder(args) as work:
-        if data is None or data.resolve() == work.data:
-            export.run(work, args.out, options)
-        else:
-            from .work.runs import finished_run
+        write(*from_data(data or Path("data"), machine, args.model), args.out, options)
+    elif data and args.work == WORK[1]["default"] and not (args.work / "model").exists():
+        changes = (read_config(args.config) if args.config else {}) | changed_settings(args)
+        write(*from_data(data, make_settings(changes=changes)), args.out, options)
+    else:
+        with work_folder(args) as work:
+            catalogue = current_catalogue(work)
+            run = current_run(work, catalogue)
+            if data and data.resolve() != work.data:
+                write(*from_data(data, work.settings, run.model), args.out, options)
+            else:
+                write(*from_work(work, catalogue, run), args.out, options)
 
-            finished = finished_run(work)
-            export.run_model(finished.model, data, args.out, work.settings, options)
+
+@command("export", out("the folder to write"), *RESULTS)
+def _export(args: Arguments) -> None:
+    """bouts, durations, latencies and statistics of every recording, as tables"""
+    write_results("export", args)
 
 
 @command("report", WORK, out("the HTML file to write"), *SETTINGS)
