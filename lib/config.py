@@ -36,11 +36,11 @@ class Settings:
     max_gap_s: float = _number("pose", 0.33, 0, 10)
     mend_identities: bool = _free("pose", True)
 
-    rate: float = _number("features", 7.5, 1, 120)
+    rate: float = _number("features", 0.0, 0, 120)
     view: str = _choice("features", "egocentric", "arena")
-    sightings: bool = _free("features", False)
+    sightings: str = _choice("features", "auto", "true", "false")
+    inputs: str = _choice("features", "all", "paper", "coordinates")
 
-    inputs: str = _choice("network", "all", "coordinates")
     spatial: str = _choice("network", "gat", "mlp", "stgcn", "stgcn_free")
     temporal: str = _choice("network", "squeezeformer", "multiscale_cnn", "wavenet")
     fusion: str = _choice("network", "film", "concatenation", "gated", "attention")
@@ -53,14 +53,14 @@ class Settings:
     kernel: int = _number("network", 3, 1)
     context: int = _number("network", 32, 4)
     dropout: float = _number("network", 0.0, 0, 0.9)
-    window: int = _number("network", 64, 8, 4096)
+    window: int = _number("network", 0, 0, 4096)
 
     seed: int = _number("training", 0, 0, 2**31)
-    folds: int = _number("training", 1, 1, 100)
+    folds: int = _number("training", 4, 1, 100)
     repeats: int = _number("training", 1, 1, 100)
     labelled_videos: int = _number("training", 0, 0)
     init: str = _free("training", "")
-    epochs: float = _number("training", 20.0, 0.001)
+    epochs: float = _number("training", 0.0, 0)
     min_steps: int = _number("training", 300, 1)
     max_steps: int = _number("training", 10_000, 1)
     minutes: float = _number("training", 0.0, 0)
@@ -78,6 +78,9 @@ class Settings:
     scale_jitter: float = _number("training", 0.15, 0, 1)
     point_dropout: float = _number("training", 0.1, 0, 0.9)
     id_dropout: float = _number("training", 0.5, 0.01, 1)
+    partner_dropout: float = _number("training", 0.5, 0, 1)
+    slow_camera_share: float = _number("training", 0.25, 0, 0.9)
+    trees: bool = _free("training", True)
     pretrain_epochs: float = _number("training", 0.0, 0)
     mirror_views: bool = _free("training", False)
     prediction_window: int = _number("training", 0, 0, 4096)
@@ -109,7 +112,6 @@ class Settings:
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "best": {
-        "sightings": True,
         "epochs": 16.0,
         "max_steps": 2000,
         "folds": 4,
@@ -137,6 +139,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "rate": 30.0,
+        "inputs": "paper",
+        "folds": 1,
+        "trees": False,
+        "slow_camera_share": 0.0,
         "graph_width": 128,
         "graph_layers": 3,
         "width": 512,
@@ -221,6 +227,7 @@ def checked(key: str, value: Any, among: Any = Settings) -> Any:
     choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")
     try:
         typed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
+        typed = typed.lower() if choices else typed
         if (not choices or typed in choices) and (not limits or limits[0] <= typed <= min(limits[1], 1e18)):
             return typed
     except (ValueError, KeyError):

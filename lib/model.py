@@ -167,12 +167,13 @@ class Context(nn.Module):
 class Network(nn.Module):
     """Features -> a logit for each action at each step.
 
-    A row of features is N x C node values, then those of the pair. A node's first two values are its position, and
-    its last says whether it is present.
+    A row of features is N x C node values, then the flat ones. A node's first two values are its position, and its
+    last says whether it is present. An `optional` flat value is 0 where its point or landmark is not there.
     """
 
     mean: Tensor
     scale: Tensor
+    optional: Tensor
 
     def __init__(
         self,
@@ -191,6 +192,7 @@ class Network(nn.Module):
         self.graph = graph
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
+        self.register_buffer("optional", torch.zeros(features - graph[0] * graph[1]), persistent=False)
         self.spatial = spatial
         self.from_graph = nn.Linear(graph_width, width)
         self.from_pair = nn.Linear(features - graph[0] * graph[1], width)
@@ -206,7 +208,8 @@ class Network(nn.Module):
         nodes = ((raw - mean[:split]) * scale[:split]).unflatten(-1, self.graph)
         raw = raw.unflatten(-1, self.graph)
         skeletons = self.spatial(nodes, raw[..., :2], raw[..., -1].contiguous())
-        return self.from_graph(skeletons) + self.from_pair((pair - mean[split:]) * scale[split:])
+        centred = pair - mean[split:] * (1 - (pair == 0) * self.optional.to(pair.dtype))
+        return self.from_graph(skeletons) + self.from_pair(centred * scale[split:])
 
     def logits(self, tokens: Tensor, ids: Tensor, valid: Tensor | None = None) -> Tensor:
         """[B, T, D] -> [B, T, outputs]. `valid` [B, T] is False on padding, which comes last."""

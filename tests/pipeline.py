@@ -18,6 +18,8 @@ TINY = [
     "--set=window=32",
     "--set=batch=16",
     "--set=workers=1",
+    "--set=folds=1",
+    "--set=rate=7.5",
 ]
 
 

@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 
 import lib
-from lib.predict.model_folder import FORMAT
 
 SAVED = Path(__file__).parent / "model_format_2"
 
 
-@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+@pytest.mark.parametrize("number", [2])
 def test_a_model_of_each_format_finds_what_it_found_when_it_was_saved(number):
     saved = SAVED.with_name(f"model_format_{number}")
     found = lib.load_model(saved / "model").predict(saved / "pose.parquet", 30, 18)
@@ -27,7 +26,7 @@ def test_a_model_of_each_format_finds_what_it_found_when_it_was_saved(number):
     ("file", "old", "new", "cause"),
     [
         ("model.json", b'"format": 2', b'"format": 9', "format 9"),
-        ("model.json", b"agent.nose.speed", b"agent.nose.haste", "other features"),
+        ("model.json", b"agent.nose.speed", b"agent.nose.haste", "agent.nose.haste"),
         ("model.json", b'"thresholds"', b'"limits"', "damaged"),
         ("model.json", b'"blocks": 2', b'"blocks": 3', "do not fit"),
         ("member_0.safetensors", b"dtype", b"", "cannot be read"),

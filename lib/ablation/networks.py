@@ -7,19 +7,30 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..data import recording as r
 from ..model import without_padding
+from ..pose.columns import Point
 
-BONES = [(r.NOSE, r.EAR_LEFT), (r.NOSE, r.EAR_RIGHT), (r.EAR_LEFT, r.NECK), (r.EAR_RIGHT, r.NECK), (r.NECK, r.CENTER)]
-BONES += [(r.CENTER, r.SIDE_LEFT), (r.CENTER, r.SIDE_RIGHT), (r.CENTER, r.TAIL_BASE), (r.TAIL_BASE, r.TAIL_TIP)]
+SPINE = ("nose", "head", "neck", "body_center", "tail_base", "tail_midpoint", "tail_tip")
+
+
+def _bones(points: list[Point]) -> Tensor:
+    """[N, N]: the spine's nodes in a chain, the ears at its front, and all else at the body's center."""
+    joined = torch.eye(len(points))
+    for i, (role, node) in enumerate(points):
+        ahead = (
+            [(role, other) for other in SPINE[: SPINE.index(node)] if (role, other) in points] if node in SPINE else []
+        )
+        anchor = ahead[-1] if ahead else (role, "nose" if node.startswith(("ear", "nose")) else "body_center")
+        joined[i, points.index(anchor)] = joined[points.index(anchor), i] = 1
+    return joined
 
 
 class NodeMLP(nn.Module):
     """All nodes as one flat vector."""
 
-    def __init__(self, nodes: int, channels: int, width: int, layers: int) -> None:
+    def __init__(self, points: list[Point], channels: int, width: int, layers: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(width if i else nodes * channels, width) for i in range(layers))
+        self.layers = nn.ModuleList(nn.Linear(width if i else len(points) * channels, width) for i in range(layers))
 
     def forward(self, nodes: Tensor, xy: Tensor, present: Tensor) -> Tensor:
         h = (nodes * present[..., None]).flatten(2)
@@ -33,13 +44,11 @@ class STGCN(nn.Module):
 
     bones: Tensor
 
-    def __init__(self, nodes: int, channels: int, width: int, layers: int, fixed_adjacency: bool) -> None:
+    def __init__(self, points: list[Point], channels: int, width: int, layers: int, fixed_adjacency: bool) -> None:
         super().__init__()
-        skeleton = torch.eye(len(r.GRAPH))
-        for a, b in BONES if fixed_adjacency else []:
-            skeleton[a, b] = skeleton[b, a] = 1
-        self.register_buffer("bones", F.normalize(torch.block_diag(skeleton, skeleton), p=1), persistent=False)
-        self.learnt = nn.Parameter(0.01 * torch.randn(layers, nodes, nodes))
+        skeleton = _bones(points) if fixed_adjacency else torch.eye(len(points))
+        self.register_buffer("bones", F.normalize(skeleton, p=1), persistent=False)
+        self.learnt = nn.Parameter(0.01 * torch.randn(layers, len(points), len(points)))
         self.project = nn.ModuleList(nn.Linear(width if i else channels, width) for i in range(layers))
         self.in_time = nn.ModuleList(nn.Conv2d(width, width, (3, 1), padding=(1, 0)) for _ in range(layers))
 

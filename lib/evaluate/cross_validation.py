@@ -1,72 +1,79 @@
-"""The body of stage 3, which needs torch: each fold's networks, then their held-out probabilities."""
+"""The body of stage 3: each fold's members, then their probabilities for the time that it held out."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from ..config import Settings
 from ..console import say, warn
-from ..data.catalogue import Catalogue, Entry, Vocabulary
-from ..io.files import write_array, write_json
+from ..data.catalogue import Catalogue, Vocabulary
+from ..io.files import map_array, write_array, write_json
 from ..io.tensors import read_tensors
-from ..predict.inference import Predictor
-from ..predict.model_folder import read_model
+from ..predict.inference import Ensemble, Question, at_frames, blended
+from ..predict.model_folder import Member, read_model
 from ..training import hardware
-from ..training.members import MemberJob, Start, fit_member, pretrained
-from ..training.splits import HOLD_OUT, NEVER_HELD_OUT, assign_folds, tied_labs
+from ..training.augment import SWAPPED
+from ..training.members import Design, MemberJob, Start, fit_member, pretrained
+from ..training.splits import Block, assign_blocks, tied_labs
+from ..training.targets import FULL
 from ..work.folder import WorkDir
 from ..work.keys import digest
 from ..work.parallel import parallel_map, worker_count
-from ..work.poses import open_recording
+from ..work.plan import choose_inputs, fit_settings
 from ..work.runs import Training, data_key
 from ..work.streams import Stream
 
+TREE_SHARES = (0.0, 0.25, 0.5, 0.75)
+
+
+class HeldOut(NamedTuple):
+    """One pair's held-out steps."""
+
+    stream: Stream
+    actions: list[str]
+    by_step: np.ndarray  # [network and trees, actions, steps]
+    folds: np.ndarray  # [steps]
+    truth: np.ndarray  # [actions, steps], as targets
+
 
 def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], training: Training) -> None:
-    started, vocabulary = monotonic(), Vocabulary.of(catalogue)
-    settings, start = _with_start(work.settings, catalogue)
-    fold_of = assign_folds(catalogue.labelled, settings.folds if settings.folds > 1 else HOLD_OUT)
-    jobs = _jobs([stream for stream in streams if stream.targets], fold_of, settings, training.folder)
+    started = monotonic()
+    settings = fit_settings(work.settings, catalogue)
+    inputs = choose_inputs(settings, catalogue)
+    settings, start = _with_start(settings, catalogue)
+    design = Design(settings, inputs, Vocabulary.of(catalogue))
+    blocks = assign_blocks(catalogue.labelled, settings.folds)
+    jobs = _jobs([stream for stream in streams if stream.targets], blocks, settings, training.folder)
     if tied := tied_labs(catalogue.labelled):
         warn(f"shared animals link all videos of {', '.join(tied)}; its held-out videos show animals seen in training")
-
+    if jobs[0].blocks:
+        say(f"{len({block.video for block in jobs[0].blocks})} video(s) are held out in blocks of time, not whole.")
     device = hardware.find_device(settings)
     with hardware.process_group(device):
         if settings.pretrain_epochs:
-            start = pretrained(work.root / "pretrained", streams, vocabulary, settings, start)
-        # Small networks use one core well and several badly, so on a CPU the members train side by side.
-        together = min(len(jobs), worker_count(settings)) if device.type == "cpu" and hardware.world_size() == 1 else 1
-        seconds = settings.minutes * 60 / math.ceil(len(jobs) / together)
-        fit = partial(
-            fit_member, replace(settings, workers=1) if together > 1 else settings, vocabulary, start, seconds
-        )
-        remaining = [job for job in jobs if not job.weights.exists()]
-        hardware.wait_for_all()
-        if together > 1:
-            list(parallel_map(fit, remaining, replace(settings, backend="processes"), "networks"))
-        else:
-            list(map(fit, remaining))
+            start = pretrained(work.root / "pretrained", streams, design, start)
+        _run_jobs(jobs, design, start, device)
         if hardware.rank() > 0:
             return
-
-    files = [job.weights for job in jobs]
-    for fold in sorted({job.fold for job in jobs}):
-        predictor = Predictor([(settings, job.weights) for job in jobs if job.fold == fold], vocabulary, settings)
-        entries = [entry for entry in catalogue.labelled if fold_of[entry.video.id] == fold]
-        store = partial(_store_held_out, work, training, predictor)
-        for written in parallel_map(store, entries, replace(settings, backend="threads"), "held-out videos"):
-            files += written
-    members = [{"weights": job.weights.name, "fold": job.fold, "curve": read_tensors(job.weights)[1]} for job in jobs]
-    held_out = sorted({stream.entry.video.id for job in jobs for stream in job.held_out})
+    tree_shares = _store_held_out(jobs, blocks, design, training)
+    members = [
+        _member(job, design, tree_shares).to_json() | {"fold": job.fold, "curve": read_tensors(job.weights)[1]}
+        for job in jobs
+    ]
+    held_out = sorted({block.video for block in blocks})
     record = {"settings": vars(settings), "data": data_key(catalogue), "members": members, "held_out": held_out}
-    write_json(training.record, record | {"files": [path.relative_to(training.folder).as_posix() for path in files]})
-    steps = sum(member["curve"][-1]["step"] for member in members)
-    say(f"3. training: {len(jobs)} network(s), {steps} steps on {device.type}, {monotonic() - started:.0f} s")
+    write_json(training.record, record | {"folds": blocks})
+    if joined := [f"{action} ({share:.0%})" for action, share in tree_shares.items() if share]:
+        say(f"Boosted trees join the network for {', '.join(joined)}.")
+    updates = sum(member["curve"][-1]["step"] for member in members)
+    say(f"3. training: {len(jobs)} network(s), {updates} updates on {device.type}, {monotonic() - started:.0f} s")
 
 
 def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Start | None]:
@@ -74,32 +81,130 @@ def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Sta
     if not settings.init:
         return settings, None
     start = read_model(Path(settings.init))
-    first = start.members[0][0]
-    if first.of("features") != settings.of("features"):
-        theirs = " ".join(f"{key}={value}" for key, value in first.of("features").items())
-        warn(f"--init was trained with {theirs}; it adapts faster with those settings")
+    first = start.members[0]
+    if first.settings.rate != settings.rate:
+        warn(f"--init was trained with rate={first.settings.rate:g}; it adapts faster with that setting")
     if known := sum(entry.pose.fingerprint in start.data.tracks for entry in catalogue.labelled):
         warn(f"the model to start from knows {known} of these videos, so held-out scores will be too high")
-    alike = [weights for own, weights in start.members if own.of("network") == first.of("network")]
-    return replace(settings, **first.of("network")), Start(alike, start.vocabulary)
+    sizes = first.settings.of("network")
+    alike = [m.weights for m in start.members if m.settings.of("network") == sizes and m.inputs == first.inputs]
+    return replace(settings, **sizes), Start(alike, first.inputs, start.vocabulary)
 
 
-def _jobs(streams: list[Stream], fold_of: dict[int, int], settings: Settings, folder: Path) -> list[MemberJob]:
-    used = sorted(set(fold_of.values()) - {NEVER_HELD_OUT})
-    folds = used if settings.folds > 1 and len(used) > 1 else [0]
+def _jobs(streams: list[Stream], blocks: list[Block], settings: Settings, folder: Path) -> list[MemberJob]:
+    folds_of = defaultdict(set)
+    for block in blocks:
+        folds_of[block.video].add(block.fold)
+    in_time = [block for block in blocks if len(folds_of[block.video]) > 1]
+    folds = sorted({block.fold for block in blocks}) or [0]
+    videos = sorted({stream.entry.video.id for stream in streams}, key=lambda video: digest(video, settings.seed))
     jobs = []
     for number, fold in enumerate(folds * settings.repeats):
-        held_out = [stream for stream in streams if fold_of[stream.entry.video.id] == fold]
-        others = sorted({video for video in fold_of if fold_of[video] != fold}, key=lambda v: digest(v, settings.seed))
-        chosen = set(others[: settings.labelled_videos or None])
+        chosen = set([video for video in videos if folds_of[video] != {fold}][: settings.labelled_videos or None])
         training = [stream for stream in streams if stream.entry.video.id in chosen]
-        jobs.append(MemberJob(number, fold, folder / f"member_{number}.safetensors", training, held_out))
+        held_out = [
+            stream for stream in streams if fold in folds_of[stream.entry.video.id] and stream.frame_stride == 1
+        ]
+        # It takes several folds to choose the trees' share without the time that is then scored.
+        trees = folder / f"trees_{number}.safetensors" if settings.trees and len(folds) > 1 else None
+        jobs.append(
+            MemberJob(number, fold, folder / f"member_{number}.safetensors", trees, training, held_out, in_time)
+        )
     return jobs
 
 
-def _store_held_out(work: WorkDir, training: Training, predictor: Predictor, entry: Entry) -> list[Path]:
+def _run_jobs(jobs: list[MemberJob], design: Design, start: Start | None, device: torch.device) -> None:
+    """Small networks use one core well and several badly, so on a CPU the members train side by side."""
+    settings = design.settings
+    together = min(len(jobs), worker_count(settings)) if device.type == "cpu" and hardware.world_size() == 1 else 1
+    seconds = settings.minutes * 60 / math.ceil(len(jobs) / together)
+    remaining = [job for job in jobs if not all(path.exists() for path in (job.weights, job.trees) if path)]
+    hardware.wait_for_all()
+    if together > 1:
+        fit = partial(fit_member, replace(design, settings=replace(settings, workers=1)), start, seconds)
+        list(parallel_map(fit, remaining, replace(settings, backend="processes"), "networks"))
+    else:
+        for job in remaining:
+            fit_member(design, start, seconds, job)
+
+
+def _member(job: MemberJob, design: Design, tree_shares: dict[str, float]) -> Member:
+    shares = {action: share for action, share in tree_shares.items() if share}
+    return Member(design.settings, design.inputs, job.weights, job.number % 4, job.trees if shares else None, shares)
+
+
+def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, training: Training) -> dict[str, float]:
+    """Write each held-out pair's probabilities, and return the trees' share in each action.
+
+    A fold's probabilities are blended with the shares that the other folds choose.
+    """
+    vocabulary, settings = design.vocabulary, replace(design.settings, backend="threads")
+    # The finished model's members see a view each, so a fold's fewer members see them all.
+    in_all_views = replace(design, settings=replace(settings, mirror_views=settings.mirror_views or len(jobs) > 1))
+    tried = {action: 1.0 for job in jobs if job.trees for action in read_tensors(job.trees)[1]}
+    ensembles = {
+        fold: Ensemble([_member(job, in_all_views, tried) for job in jobs if job.fold == fold], vocabulary, settings)
+        for fold in {job.fold for job in jobs}
+    }
+    blocks_of = defaultdict(list)
+    for block in blocks:
+        blocks_of[block.video].append(block)
+    streams = list({stream.targets: stream for job in jobs for stream in job.held_out}.values())
+    predict = partial(_predict_stream, ensembles, blocks_of, design)
+    found = list(parallel_map(predict, streams, settings, "held-out videos"))
+    shares = {action: _tree_shares(action, found) for action in sorted(tried)}
+    for stream, actions, by_step, folds, _ in found:
+        mixed = np.empty_like(by_step[0])
+        for fold in np.unique(folds):
+            own = {action: without[fold] for action, without in shares.items()}
+            mixed[:, folds == fold] = blended(by_step[..., folds == fold], actions, own)
+        entry = stream.entry
+        start, stop = entry.span(stream.pair)
+        probabilities = np.zeros((len(actions), entry.pose.frames), np.float16)
+        probabilities[:, start:stop] = at_frames(mixed, start, stop, settings.rate / entry.video.fps)
+        write_array(training.held_out(entry, stream.pair), probabilities)
+    return {action: without[None] for action, without in shares.items()}
+
+
+def _predict_stream(
+    ensembles: dict[int, Ensemble], blocks_of: dict[int, list[Block]], design: Design, stream: Stream
+) -> HeldOut:
     torch.set_num_threads(1)
-    wanted = entry.scored_actions(predictor.vocabulary.actions)
-    for pair, probabilities in predictor.probabilities(entry, open_recording(work, entry), wanted):
-        write_array(training.held_out(entry, pair), probabilities.astype(np.float16))
-    return [training.held_out(entry, pair) for pair in wanted]
+    entry, pair, rows = stream.entry, stream.pair, map_array(stream.features)
+    actions = entry.scored_actions(design.vocabulary.actions).get(pair, [])
+    question = Question(
+        actions, design.vocabulary.ids(entry.video, pair), pair[0] == pair[1], SWAPPED * stream.is_swapped
+    )
+    blocks = blocks_of[entry.video.id]
+    frames = (np.arange(len(rows)) + 0.5) * entry.video.fps / design.settings.rate
+    folds = np.array([block.fold for block in blocks], np.int8)[
+        np.searchsorted([b.start for b in blocks], frames, "right") - 1
+    ]
+    by_step = np.empty((2, len(actions), len(rows)), np.float16)
+    for fold in np.unique(folds) if actions else []:
+        whole = ensembles[fold].by_step(lambda first, stop: rows[first:stop], len(rows), question)
+        by_step[..., folds == fold] = whole[..., folds == fold]
+    assert stream.targets
+    truth = map_array(stream.targets)[:, [design.vocabulary.actions.index(action) for action in actions]]
+    return HeldOut(stream, actions, by_step, folds, truth.T)
+
+
+def _tree_shares(action: str, found: list[HeldOut]) -> dict[int | None, float]:
+    """The share with the best average precision: without each fold, and under None with all of them."""
+    from sklearn.metrics import average_precision_score
+
+    own = [(each, each.actions.index(action)) for each in found if action in each.actions]
+    network, trees = np.concatenate([each.by_step[:, row] for each, row in own], axis=1, dtype=np.float32)
+    truth, folds = (
+        np.concatenate([each.truth[row] for each, row in own]),
+        np.concatenate([each.folds for each, _ in own]),
+    )
+
+    def best(used: np.ndarray) -> float:
+        if not (is_action := truth[used] >= FULL / 2).any():
+            return 0.0
+        mixtures = {share: (1 - share) * network[used] + share * trees[used] for share in TREE_SHARES}
+        return max(TREE_SHARES, key=lambda share: average_precision_score(is_action, mixtures[share]))
+
+    all_folds = {int(fold) for each in found for fold in np.unique(each.folds)}
+    return {fold: best((truth >= 0) & (folds != fold)) for fold in [None, *all_folds]}

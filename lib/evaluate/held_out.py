@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..config import make_settings
 from ..console import print_table
 from ..data.catalogue import BOUT_COLUMNS, Bout, Catalogue, Entry, Vocabulary, clip_bouts
 from ..data.spans import as_mask
@@ -18,7 +17,7 @@ from ..errors import InputError
 from ..io.files import atomic, read_json, write_json
 from ..io.tables import write_table
 from ..predict.decode import ALL_LABS, Decoder, Detection, Row, as_bouts, as_detections, rows_of, tracked_frames
-from ..predict.model_folder import Model, TrainingData, Verdict, roles_of, write_model
+from ..predict.model_folder import Member, Model, TrainingData, Verdict, roles_of, write_model
 from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
 from ..work.runs import Run, Training, data_key
@@ -60,7 +59,7 @@ def tune_and_score(work: WorkDir, catalogue: Catalogue, blend: Blend, run: Run, 
 
     records = [read_json(training.record) for training in blend.trainings]
     members = [
-        (make_settings(changes=record["settings"]), training.folder / member["weights"])
+        Member.from_json(member, training.folder)
         for training, record in zip(blend.trainings, records)
         for member in record["members"]
     ]

@@ -1,43 +1,51 @@
-"""The feature columns: their order, their names, and what mirroring, swapping roles and scaling do to each.
+"""The feature columns: their names, and what mirroring, swapping roles and scaling do to each.
 
-A row describes one (agent, target) pair at one step: first `NODE` for each node of both animals, then `ANIMAL` for
-both, then `PAIR`, then rolling statistics, and last, if the settings ask for them, `SIGHTING` over each span.
-
-Lengths are in body lengths, and whatever holds a length is stored as its signed square root. That spends resolution on
-close and slow, and scaling a recording still just multiplies a column.
+A row describes one (agent, target) pair at one step. A model names the columns that it takes (`Inputs`), so a new
+column changes nothing for saved models. Lengths are in body lengths, and whatever holds a length is stored as its
+signed square root. That spends resolution on close and slow, and scaling a recording still just multiplies a column.
 """
 
-import re
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import combinations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.recording import CENTER, GRAPH, NOSE, TAIL_BASE, TAIL_MIDPOINT
+from ..data.skeleton import mirrored_part
 
 FIXED_POINT = 1024  # the cache holds int16: a feature times this
 ROLES = ("agent", "target")
+
+Point = tuple[str, str]  # a role and a node
 
 
 class Column(NamedTuple):
     name: str
     sized: bool = False  # holds a length, a speed or the like, so it grows with the animal
     odd: bool = False  # changes sign in a mirror
+    social: bool = False  # needs the target
+    points: tuple[Point, ...] = ()  # is 0 without one of these
+    landmark: str = ""  # is 0 without this
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether 0 means that something is not there, and is no value."""
+        return bool(self.landmark or (self.points and not self.name.startswith("sighted")))
 
 
 def _vector(name: str) -> list[Column]:
     return [Column(f"{name}_x", sized=True, odd=True), Column(f"{name}_y", sized=True)]
 
 
-NODE = [
-    *_vector("from_agent"),  # origin at the agent's centroid, its body axis along +y
-    *_vector("from_target"),  # the same for the target, which makes swapping roles a permutation
+# A node's columns start with where it is as each role sees it: the origin at that animal's centroid, its axis along +y.
+NODE_MOTION = [
     *_vector("velocity"),  # differentiated in the arena, then turned to the animal's own axis
     *_vector("acceleration"),
     *_vector("jerk"),
-    Column(
-        "speed", sized=True
-    ),  # these two are means of per-frame sizes, so they keep motion that is faster than a step
+    Column("speed", sized=True),  # this and shake are means of per-frame sizes, so they keep the fastest motion
     Column("shake", sized=True),
     Column("seen"),
     Column("unseen_for"),
@@ -109,39 +117,133 @@ SIGHTING = [
 ]
 
 
-def _named(prefix: str, columns: list[Column]) -> list[Column]:
-    return [column._replace(name=f"{prefix}.{column.name}") for column in columns]
-
-
-_INSTANT = [
-    *(column for role in ROLES for node in GRAPH for column in _named(f"{role}.{node}", NODE)),
-    *(column for role in ROLES for column in _named(role, ANIMAL)),
-    *_named("pair", PAIR),
+LANDMARK_NODES = ("nose", "neck", "body_center", "tail_base")
+LANDMARK = [  # in cm, since an object does not grow with the animal
+    *(Column(f"{node}_distance") for node in LANDMARK_NODES),
+    Column("bearing_sin", odd=True),
+    Column("bearing_cos"),
+    Column("gaze_sin", odd=True),
+    Column("gaze_cos"),
+    Column("nose_approach"),
+    Column("center_approach"),
 ]
-ROLLED_INDEX = np.array([i for i, column in enumerate(_INSTANT) if column.name.split(".")[-1] in ROLLED])
-_USUAL = _INSTANT + [
-    column
-    for kind, seconds in ROLLING
-    for column in _named(f"{kind}_{seconds:g}s", [_INSTANT[i] for i in ROLLED_INDEX])
-]
-COLUMNS = _USUAL + [column for span in SIGHTING_SPANS_S for column in _named(f"sighted_{span:g}s", SIGHTING)]
-NAMES = [column.name for column in COLUMNS]
-GRAPH_NODES = len(ROLES) * len(GRAPH)
-NODE_COLUMNS = GRAPH_NODES * len(NODE)
 
 
-def column_count(sightings: bool) -> int:
-    """Sightings come last, so a row without them is the start of `COLUMNS`."""
-    return len(COLUMNS if sightings else _USUAL)
+def _named(prefix: str, columns: list[Column], social: bool = False, **facts: Any) -> list[Column]:
+    return [c._replace(name=f"{prefix}.{c.name}", social=c.social or social, **facts) for c in columns]
 
 
-def _exchange(first: str, second: str) -> np.ndarray:
-    other = {first: second, second: first}
-    index = {name: i for i, name in enumerate(NAMES)}
-    return np.array([index[re.sub(f"{first}|{second}", lambda word: other[word[0]], name)] for name in NAMES])
+def _places(role: str) -> list[Column]:
+    return [column._replace(social=role == "target") for column in _vector(f"from_{role}")]
 
 
-MIRROR = _exchange("left", "right")
-MIRROR_SIGN = np.array([-1 if column.odd else 1 for column in COLUMNS], np.float32)
-SWAP = _exchange("agent", "target")
-SIZE_POWER = np.array([0.5 * column.sized for column in COLUMNS], np.float32)
+def node_columns(nodes: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
+    channels = [*_places(roles[0]), *_places(roles[1]), *NODE_MOTION]
+    return [
+        column
+        for role, node in product(roles, nodes)
+        for column in _named(f"{role}.{node}", channels, role == "target", points=((role, node),))
+    ]
+
+
+def animal_columns(roles: Sequence[str] = ROLES) -> list[Column]:
+    """Those of each animal and of the pair, then their rolling statistics."""
+    instant = [c for role in roles for c in _named(role, POSTURE, role == "target") + _named(role, TOWARDS, True)]
+    instant += _named("pair", PAIR, True)
+    rolled = [column for column in instant if column.name.split(".")[-1] in ROLLED]
+    return instant + [column for kind, seconds in ROLLING for column in _named(f"{kind}_{seconds:g}s", rolled)]
+
+
+def distance_columns(nodes: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
+    """Between every two points, of one animal or of both."""
+    columns = []
+    for ends in combinations(product(roles, nodes), 2):
+        (role, node), (other_role, other_node) = sorted(ends)
+        name = f"distance.{role}.{node}.{other_role}.{other_node}"
+        columns.append(Column(name, sized=True, social="target" in (role, other_role), points=ends))
+    return columns
+
+
+def sighting_columns() -> list[Column]:
+    midtail = (("agent", "tail_midpoint"),)
+    own = [column._replace(points=midtail if "midtail" in column.name else ()) for column in SIGHTING]
+    return [column for span in SIGHTING_SPANS_S for column in _named(f"sighted_{span:g}s", own, True)]
+
+
+def landmark_columns(landmarks: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
+    return [
+        column
+        for role, landmark in product(roles, landmarks)
+        for column in _named(f"landmark.{role}.{landmark}", LANDMARK, role == "target", landmark=landmark)
+    ]
+
+
+def column_groups(
+    nodes: Sequence[str], landmarks: Sequence[str], roles: Sequence[str] = ROLES
+) -> dict[str, list[Column]]:
+    """Every column that can be had, by the group that is computed together, and in the order of its values."""
+    return {
+        "nodes": node_columns(nodes, roles),
+        "animals": animal_columns(roles),
+        "distances": distance_columns(nodes, roles),
+        "sightings": sighting_columns(),
+        "landmarks": landmark_columns(landmarks, roles),
+    }
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns that a network takes, by name."""
+
+    graph: tuple[str, ...]  # for the GAT, node by node; a node's first two are its place, and its last is `present`
+    flat: tuple[str, ...]  # straight into a step's token
+    nodes: tuple[str, ...] = GRAPH  # and any further ones that the names speak of
+    landmarks: tuple[str, ...] = ()
+
+    @cached_property
+    def groups(self) -> dict[str, list[Column]]:
+        return column_groups(self.nodes, self.landmarks)
+
+    @cached_property
+    def known(self) -> dict[str, Column]:
+        return {column.name: column for group in self.groups.values() for column in group}
+
+    @cached_property
+    def stored(self) -> dict[str, int]:
+        """The place of each name in a row of features, which holds it once."""
+        return {name: i for i, name in enumerate(dict.fromkeys(self.graph + self.flat))}
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """In the order that the network takes them."""
+        return [self.known[name] for name in self.graph + self.flat]
+
+    @cached_property
+    def points(self) -> list[Point]:
+        """The nodes of the graph."""
+        return list(dict.fromkeys(self.known[name].points[0] for name in self.graph))
+
+    @cached_property
+    def picks(self) -> dict[str, np.ndarray]:
+        """For each group that is needed, int [columns, 2]: a place among its values, and that in a stored row."""
+        picks = {
+            name: [(i, self.stored[column.name]) for i, column in enumerate(group) if column.name in self.stored]
+            for name, group in self.groups.items()
+        }
+        return {name: np.array(places) for name, places in picks.items() if places}
+
+    @cached_property
+    def views(self) -> tuple[np.ndarray, np.ndarray]:
+        """[4, `columns`] of stored places and of signs: the pair as it is, mirrored, with roles swapped, and both."""
+        names = [column.name for group in self.groups.values() for column in group]
+        places, signs = [], []
+        for roles, is_mirrored in product((ROLES, ROLES[::-1]), (False, True)):
+            nodes = [mirrored_part(node) if is_mirrored else node for node in self.nodes]
+            groups = column_groups(nodes, self.landmarks, roles)
+            source = dict(zip(names, (column.name for group in groups.values() for column in group)))
+            places.append([self.stored.get(source[c.name], self.stored[c.name]) for c in self.columns])
+            signs.append([-1 if column.odd and is_mirrored else 1 for column in self.columns])
+        return np.array(places), np.array(signs, np.float32)
+
+    def to_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

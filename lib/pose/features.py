@@ -1,4 +1,4 @@
-"""Egocentric features of a pair of animals, a row a step, in the order of `columns.py`."""
+"""Egocentric features of a pair of animals, a row a step. Each group of `columns.py` has its function here."""
 
 import math
 from collections.abc import Iterator
@@ -6,47 +6,119 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..config import Settings
-from ..data.recording import CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, TAIL_TIP
-from ..data.video import Pair
-from .columns import ANIMAL, FIXED_POINT, NODE, NODE_COLUMNS, PAIR, POSTURE, ROLLED_INDEX, ROLLING, column_count
-from .motion import Motion, half_span
-from .plane import UNKNOWN, direction, dot, inlined, kernel, length
+from ..data.recording import (
+    BODY_NODES,
+    CENTER,
+    NECK,
+    NODES,
+    NOSE,
+    SIDE_LEFT,
+    SIDE_RIGHT,
+    TAIL_BASE,
+    Recording,
+)
+from ..data.video import Landmark, Pair
+from .columns import ANIMAL, FIXED_POINT, LANDMARK, LANDMARK_NODES, PAIR, POSTURE, ROLES, ROLLED, ROLLING, Inputs
+from .landmarks import distance_to, middle_of
+from .motion import Motion, half_span, measure_motion
+from .plane import UNKNOWN, direction, dot, inlined, kernel, known, length
 from .sightings import sighting_features
 
 STRETCH = 8192  # steps computed at a time, which bounds memory on long videos
 ABSENT = -1
+LANDMARK_UNIT_CM = 8.0  # about a mouse, which gives these columns the size of the others
+ANIMAL_WIDTH, POSTURE_WIDTH = len(ANIMAL), len(POSTURE)
 
 
-def pair_features(m: Motion, pair: Pair, start: int, stop: int, settings: Settings) -> np.ndarray:
-    """float32 [stop - start, columns] for the animals at these two positions of `m`.
+class Features:
+    """One recording's features at one rate: those that `inputs` names, for any pair and any stretch of steps."""
 
-    For an action on oneself, the second animal is whichever is nearest, or absent.
-    """
-    halves = np.array([half_span(seconds, m.rate) for _, seconds in ROLLING])
-    first, last = max(start - halves.max(), 0), min(stop + halves.max(), m.axis.shape[1])
-    rows = np.zeros((last - first, column_count(settings.sightings)), np.float32)
-    partners, widths = _partners(m, *pair, first, last), (len(NODE), NODE_COLUMNS, len(ANIMAL), len(POSTURE))
-    _write_instants(m, partners, pair[0], first, settings.view == "egocentric", widths, rows)
-    deviation = np.array([kind == "deviation" for kind, _ in ROLLING])
-    _write_rolling(rows, ROLLED_INDEX, halves, deviation, NODE_COLUMNS + 2 * len(ANIMAL) + len(PAIR))
-    if settings.sightings:
-        others = m.sighted[partners, :, np.arange(first, last)].swapaxes(0, 1)
+    def __init__(self, recording: Recording, inputs: Inputs, settings: Settings, steps: int | None = None) -> None:
+        self.recording, self.inputs = recording, inputs
+        self.is_egocentric = settings.view == "egocentric"
+        self.motion = measure_motion(recording, settings.rate, inputs, steps)
+        self.steps: int = self.motion.axis.shape[1]
+
+    def rows(self, pair: Pair, start: int, stop: int) -> np.ndarray:
+        """int16 [stop - start, `inputs.stored`] in fixed point, for the animals at these two positions.
+
+        For an action on oneself, the second animal is whichever is nearest, or absent.
+        """
+        context = max(half_span(seconds, self.motion.rate) for _, seconds in ROLLING)
+        first, last = max(start - context, 0), min(stop + context, self.steps)
+        partners = _partners(self.motion, *pair, first, last)
+        stored = np.empty((stop - start, len(self.inputs.stored)), np.int16)
+        for group, picks in self.inputs.picks.items():
+            values = getattr(self, f"_{group}")(pair[0], partners, first)
+            _store(values[start - first : stop - first], picks, stored)
+        return stored
+
+    def stretches(self, pair: Pair) -> Iterator[np.ndarray]:
+        for start in range(0, self.steps, STRETCH):
+            yield self.rows(pair, start, min(start + STRETCH, self.steps))
+
+    def _zeros(self, group: str, steps: int) -> np.ndarray:
+        """Whatever needs an absent animal, node or landmark stays 0."""
+        return np.zeros((steps, len(self.inputs.groups[group])), np.float32)
+
+    def _nodes(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
+        rows = self._zeros("nodes", len(partners))
+        wanted = np.isin(self.inputs.nodes, [node for _, node in self.inputs.points])
+        _write_nodes(self.motion, agent, partners, first, self.is_egocentric, wanted, rows)
+        return rows
+
+    def _animals(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
+        rows = self._zeros("animals", len(partners))
+        _write_animals(self.motion, agent, partners, first, self.is_egocentric, rows)
+        instant = self.inputs.groups["animals"][: 2 * len(ANIMAL) + len(PAIR)]
+        rolled = np.flatnonzero([column.name.split(".")[-1] in ROLLED for column in instant])
+        halves = np.array([half_span(seconds, self.motion.rate) for _, seconds in ROLLING])
+        _write_rolling(rows, rolled, halves, np.array([kind == "deviation" for kind, _ in ROLLING]), len(instant))
+        return rows
+
+    def _distances(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
+        rows = self._zeros("distances", len(partners))
+        wanted = self.inputs.picks["distances"][:, 0].copy()
+        ends = np.column_stack(np.triu_indices(2 * len(self.inputs.nodes), 1))
+        _write_distances(self.motion, agent, partners, first, wanted, ends, rows)
+        return rows
+
+    def _sightings(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
+        steps = np.arange(first, first + len(partners))
+        others = self.motion.sighted[partners, :, steps].swapaxes(0, 1)
         others[:, partners == ABSENT] = UNKNOWN
-        points = np.stack([m.sighted[pair[0], :, first:last], others])
-        rows[:, column_count(sightings=False) :] = sighting_features(points, m.rate)
-    return rows[start - first : stop - first]
+        return sighting_features(np.stack([self.motion.sighted[agent][:, steps], others]), self.motion.rate)
+
+    def _landmarks(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
+        m, steps = self.motion, np.arange(first, first + len(partners))
+        rows = np.zeros((len(steps), len(ROLES), len(self.inputs.landmarks), len(LANDMARK)), np.float32)
+        for role, animal in enumerate([np.full_like(partners, agent), partners]):
+            here = (animal != ABSENT) & m.present[animal, steps, CENTER]
+            position, velocity = (
+                a[animal, steps][here] * self.recording.body_length_cm for a in (m.position, m.velocity)
+            )
+            for landmark in self.recording.landmarks:
+                if landmark.name in self.inputs.landmarks:
+                    values = _near_landmark(landmark, position, velocity, m.axis[animal, steps][here])
+                    rows[here, role, self.inputs.landmarks.index(landmark.name)] = values
+        return rows.reshape(len(steps), -1)
 
 
-def stored_features(m: Motion, pair: Pair, start: int, stop: int, settings: Settings) -> np.ndarray:
-    """`pair_features` as the network takes them, from the cache or fresh: int16 fixed point."""
-    return _to_fixed_point(pair_features(m, pair, start, stop, settings), FIXED_POINT)
+def _near_landmark(landmark: Landmark, position: np.ndarray, velocity: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """`columns.LANDMARK`, from one animal's nodes [steps, nodes] in cm."""
 
+    def root(cm: np.ndarray) -> np.ndarray:
+        return np.copysign(np.sqrt(np.abs(cm) / LANDMARK_UNIT_CM), cm)
 
-def stretches(m: Motion, pair: Pair, settings: Settings) -> Iterator[np.ndarray]:
-    """All of a pair's `stored_features`, a stretch at a time."""
-    steps = m.axis.shape[1]
-    for start in range(0, steps, STRETCH):
-        yield stored_features(m, pair, start, min(start + STRETCH, steps), settings)
+    def unit(vectors: np.ndarray) -> np.ndarray:
+        return vectors / np.abs(vectors).clip(min=1e-3)
+
+    distances = distance_to(landmark, position[:, [NODES.index(node) for node in LANDMARK_NODES]])
+    towards = unit(middle_of(landmark) - position[:, [NOSE, CENTER]])
+    bearing = towards[:, 1] * axis.conj()
+    gaze = towards[:, 0] * unit(position[:, NOSE] - position[:, NECK]).conj()
+    approach = (velocity[:, [NOSE, CENTER]] * towards.conj()).real
+    return np.column_stack([root(distances), bearing.imag, bearing.real, gaze.imag, gaze.real, root(approach)])
 
 
 def _partners(m: Motion, agent: int, target: int, first: int, last: int) -> np.ndarray:
@@ -57,29 +129,58 @@ def _partners(m: Motion, agent: int, target: int, first: int, last: int) -> np.n
     return np.where(eligible.any(axis=0), np.where(eligible, distance, np.inf).argmin(axis=0), ABSENT)
 
 
+@inlined
+def _animals_at(m: Motion, agent: int, partner: int, t: int) -> tuple[int, int]:
+    return agent if m.present[agent, t, CENTER] else ABSENT, partner
+
+
 @kernel
-def _write_instants(
-    m: Motion, partners: np.ndarray, agent: int, first: int, egocentric: bool, widths: tuple[int, ...], rows: np.ndarray
+def _write_nodes(
+    m: Motion, agent: int, partners: np.ndarray, first: int, egocentric: bool, wanted: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Whatever needs an absent animal stays 0."""
-    node_width, node_columns, animal_width, posture_width = widths
-    nodes = m.position.shape[2]
+    nodes = len(wanted)
+    width = rows.shape[1] // (2 * nodes)
     for i, partner in enumerate(partners):
         t, row = first + i, rows[i]
-        animals = (agent if m.present[agent, t, CENTER] else ABSENT, partner)
+        animals = _animals_at(m, agent, partner, t)
         views = _view(m, animals[0], t, egocentric), _view(m, animals[1], t, egocentric)
-        for role in range(2):
-            own, other = animals[role], animals[1 - role]
+        for role, own in enumerate(animals):
+            for node in range(nodes):
+                if own != ABSENT and wanted[node] and m.present[own, t, node]:
+                    _put(row, (role * nodes + node) * width, _node(m, own, t, node, views, views[role][1]))
+
+
+@kernel
+def _write_animals(m: Motion, agent: int, partners: np.ndarray, first: int, egocentric: bool, rows: np.ndarray) -> None:
+    for i, partner in enumerate(partners):
+        t, row = first + i, rows[i]
+        animals = _animals_at(m, agent, partner, t)
+        for role, own in enumerate(animals):
             if own == ABSENT:
                 continue
-            for node in range(nodes):
-                if m.present[own, t, node]:
-                    _put(row, (role * nodes + node) * node_width, _node(m, own, t, node, views, views[role][1]))
-            _put(row, node_columns + role * animal_width, _posture(m, own, t, views[role][1]))
-            if other != ABSENT:
-                _put(row, node_columns + role * animal_width + posture_width, _towards(m, own, other, t))
+            _put(row, role * ANIMAL_WIDTH, _posture(m, own, t, _view(m, own, t, egocentric)[1]))
+            if animals[1 - role] != ABSENT:
+                _put(row, role * ANIMAL_WIDTH + POSTURE_WIDTH, _towards(m, own, animals[1 - role], t))
         if animals[0] != ABSENT and partner != ABSENT:
-            _put(row, node_columns + 2 * animal_width, _pair(m, agent, partner, t))
+            _put(row, 2 * ANIMAL_WIDTH, _pair(m, agent, partner, t))
+
+
+@kernel
+def _write_distances(
+    m: Motion, agent: int, partners: np.ndarray, first: int, wanted: np.ndarray, ends: np.ndarray, rows: np.ndarray
+) -> None:
+    """`ends` has each column's two points, counted through the agent's nodes and then the target's."""
+    nodes = m.position.shape[2]
+    points = np.empty(2 * nodes, np.complex64)
+    for i, partner in enumerate(partners):
+        t = first + i
+        for role, own in enumerate(_animals_at(m, agent, partner, t)):
+            for node in range(nodes):
+                is_present = own != ABSENT and m.present[own, t, node]
+                points[role * nodes + node] = m.position[own, t, node] if is_present else UNKNOWN
+        for column in wanted:
+            between = points[ends[column, 0]] - points[ends[column, 1]]
+            rows[i, column] = math.sqrt(length(between)) if known(between) else 0.0
 
 
 @inlined
@@ -111,7 +212,7 @@ def _root_vector(z: complex) -> tuple[float, float]:
 
 @inlined
 def _node(m: Motion, a: int, t: int, n: int, views: tuple, rotation: complex) -> tuple[float, ...]:
-    """`columns.NODE`. Acceleration and jerk are per step, which keeps them the size of a velocity."""
+    """One node of `columns.node_columns`. Acceleration and jerk are per step, to be the size of a velocity."""
     point, now = m.position[a, t, n], m.velocity[a, t, n]
     before, after = m.velocity[a, max(t - 1, 0), n], m.velocity[a, min(t + 1, m.axis.shape[1] - 1), n]
     return (
@@ -182,7 +283,7 @@ def _distance(m: Motion, t: int, a: int, node: int, b: int, other_node: int) -> 
 def _gap(m: Motion, t: int, point: complex, b: int) -> float:
     """The distance from a point to the nearest node of an animal's body."""
     nearest = np.inf
-    for node in range(TAIL_TIP):
+    for node in BODY_NODES:
         nearest = min(nearest, dot(point - m.position[b, t, node], point - m.position[b, t, node]))
     return math.sqrt(nearest)
 
@@ -213,7 +314,7 @@ def _pair(m: Motion, a: int, b: int, t: int) -> tuple[float, ...]:
     """`columns.PAIR`: what is the same from either side."""
     own, other = m.velocity[a, t, CENTER], m.velocity[b, t, CENTER]
     gap = np.inf
-    for node in range(TAIL_TIP):
+    for node in BODY_NODES:
         gap = min(gap, _gap(m, t, m.position[a, t, node], b))
     return (
         _distance(m, t, a, NOSE, b, NOSE),
@@ -248,8 +349,8 @@ def _write_rolling(rows: np.ndarray, index: np.ndarray, halves: np.ndarray, devi
 
 
 @kernel
-def _to_fixed_point(rows: np.ndarray, one: int) -> np.ndarray:
-    values, stored = rows.reshape(-1), np.empty(rows.size, np.int16)
-    for i in range(len(values)):
-        stored[i] = min(max(np.rint(values[i] * np.float32(one)), np.float32(-32767)), np.float32(32767))
-    return stored.reshape(rows.shape)
+def _store(values: np.ndarray, picks: np.ndarray, stored: np.ndarray) -> None:
+    for t in range(len(values)):
+        for k in range(len(picks)):
+            value = np.rint(values[t, picks[k, 0]] * np.float32(FIXED_POINT))
+            stored[t, picks[k, 1]] = min(max(value, np.float32(-32767)), np.float32(32767))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.recording import CENTER, GRAPH, NECK, NOSE, TAIL_BASE, TAIL_TIP, Recording, as_complex
-from .columns import SIGHTED
+from ..data.recording import BODY_NODES, CENTER, NECK, NOSE, TAIL_BASE, Recording, as_complex
+from .columns import SIGHTED, Inputs
 from .plane import UNKNOWN, direction, kernel, known, length
 
 FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
@@ -14,7 +14,7 @@ UNSEEN_LIMIT_S = 4.0
 
 
 class Motion(NamedTuple):
-    """Arrays are [animals, steps, graph nodes] or [animals, steps], in body lengths and seconds. Points: x + iy."""
+    """Arrays are [animals, steps, nodes] or [animals, steps], in body lengths and seconds. Points: x + iy."""
 
     position: np.ndarray  # a node that is not present lies at the animal's center
     velocity: np.ndarray
@@ -40,14 +40,18 @@ def half_span(seconds: float, rate: float) -> int:
     return round((seconds * rate - 1) / 2)
 
 
-def measure_motion(recording: Recording, rate: float, sightings: bool = False) -> Motion:
-    (frames, animals, _), nodes = recording.seen.shape, len(GRAPH)
-    steps, substeps = count_steps(frames, recording.fps, rate), max(round(FINE_FPS / rate), 1)
+def measure_motion(recording: Recording, rate: float, inputs: Inputs, steps: int | None = None) -> Motion:
+    """For the nodes and landmarks of `inputs`. Those that the recording lacks are not present."""
+    (frames, animals, _), nodes = recording.seen.shape, len(inputs.nodes)
+    steps = steps or count_steps(frames, recording.fps, rate)
+    substeps = max(round(FINE_FPS / rate), 1)
+    lacking = np.array([node not in recording.nodes for node in inputs.nodes])
+    order = [0 if lacks else recording.nodes.index(node) for node, lacks in zip(inputs.nodes, lacking)]
     fine_fps = float(rate * substeps)
     shape = (animals, steps, nodes)
     position, velocity = np.empty((2, *shape), np.complex64)
     speed, shake, seen, unseen_for = np.empty((4, *shape), np.float32)
-    parts = list(SIGHTED.values()) if sightings else []
+    parts = list(SIGHTED.values()) if "sightings" in inputs.picks else []
     sighted = np.empty((animals, len(parts), steps, substeps), np.complex64)
     pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
     pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
@@ -58,14 +62,16 @@ def measure_motion(recording: Recording, rate: float, sightings: bool = False) -
             own = np.s_[:, a : a + 1, node : node + 1]
             only_seen = np.where(tracked[own], pose[own], UNKNOWN), tracked[own].copy()
             sighted[a, i].flat = resample(*only_seen, 0, steps * substeps, stride, scale)[0]
-        bridge_body(points[:nodes])
-        _average_motion(points[:nodes], fine_fps, position[a], velocity[a], speed[a], shake[a])
-        _average_seen(fine_seen[:nodes], fine_fps, seen[a], unseen_for[a])
+        points, fine_seen = points[order], fine_seen[order]
+        points[lacking], fine_seen[lacking] = UNKNOWN, False
+        bridge_body(points)
+        _average_motion(points, fine_fps, position[a], velocity[a], speed[a], shake[a])
+        _average_seen(fine_seen, fine_fps, seen[a], unseen_for[a])
     present, centroid, axis = _body_frames(position)
     covered = centroid[present[..., CENTER]] if present.any() else np.zeros(1, np.complex64)
     (left, right), (top, bottom) = np.percentile([covered.real, covered.imag], [1, 99], axis=1).T.tolist()
     arena = (left, top, right, bottom)
-    virtual = recording.virtual[:nodes].astype(np.float32)
+    virtual = recording.virtual[order].astype(np.float32)
     return Motion(
         position, velocity, speed, shake, seen, unseen_for, present, centroid, axis, virtual, arena, rate, sighted
     )
@@ -117,7 +123,7 @@ def bridge_body(points: np.ndarray) -> None:
     for i in range(samples):
         if not known(center[i]):
             total, count = 0j, 0
-            for node in range(TAIL_TIP):
+            for node in BODY_NODES:
                 if known(points[node, i]):
                     total += points[node, i] - (offsets[node, i] if known(offsets[node, i]) else 0)
                     count += 1
@@ -180,9 +186,9 @@ def _body_frames(position: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
                 present[a, step, node] = here and known(position[a, step, node])
                 if not present[a, step, node]:
                     position[a, step, node] = center
-                if node != TAIL_TIP:
-                    total += position[a, step, node]
+            for node in BODY_NODES:
+                total += position[a, step, node]
             front = position[a, step, NOSE] + position[a, step, NECK]
-            centroid[a, step] = total * (1 / (nodes - 1))
+            centroid[a, step] = total * (1 / len(BODY_NODES))
             axis[a, step] = direction(front - center - position[a, step, TAIL_BASE])
     return present, centroid, axis

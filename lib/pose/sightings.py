@@ -12,7 +12,7 @@ from .columns import SIGHTED, SIGHTING, SIGHTING_LAGS_S, SIGHTING_SPANS_S
 from .motion import half_span
 from .plane import UNKNOWN
 
-BODY = slice(3)  # of the sighted parts: all but the tail's midpoint
+BODY = [i for i, part in enumerate(SIGHTED) if part != "midtail"]
 MAX_MOVE = 0.5  # body lengths; a point found further off is more likely another point
 
 Measures = dict[str, np.ndarray]  # each is [samples], and NaN where a point that it needs was not seen
@@ -35,7 +35,7 @@ def sighting_features(points: np.ndarray, rate: float) -> np.ndarray:
         half = half_span(seconds, rate)
         total, count = running[..., (step + half + 1).clip(max=steps)] - running[..., (step - half).clip(min=0)]
         means.append(total / count.clip(min=1))
-    return np.concatenate(means, dtype=np.float32).T
+    return np.concatenate(means, dtype=np.float32).T.copy()
 
 
 def _ends(name: str, of_each: np.ndarray) -> Measures:

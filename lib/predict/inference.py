@@ -1,11 +1,14 @@
 """From a recording to each action's probability in each of the video's own frames."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import groupby, product
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..config import Settings
 from ..data.catalogue import Entry, Vocabulary
@@ -14,110 +17,143 @@ from ..data.video import Pair
 from ..errors import InputError
 from ..io.tensors import read_tensors
 from ..model import Network
-from ..pose.columns import FIXED_POINT
-from ..pose.features import STRETCH, stored_features
-from ..pose.motion import Motion, measure_motion
+from ..pose.features import STRETCH, Features
 from ..training import hardware
 from ..training.assembly import build_network
-from ..training.augment import Views
+from ..training.augment import MIRRORED, SWAPPED, Views
 from ..training.loss import to_probabilities
+from ..training.trees import read_forests
+from ..work.parallel import worker_count
+from .model_folder import Member
 
 MARGIN = 8  # the outer 1/8 at each end of a window is context only
 CPU_STEPS = 2048  # at a time: what fits the processor's cache
 
-
-@dataclass(frozen=True)
-class Member:
-    settings: Settings
-    network: Network
+Rows = Callable[[int, int], np.ndarray]  # from a first step and a stop to stored features
 
 
-def _window(settings: Settings) -> int:
-    return max(settings.prediction_window, settings.window)
+class Question(NamedTuple):
+    """What is asked about one pair."""
+
+    actions: list[str]
+    ids: list[int]
+    is_self: bool
+    stored_view: int = 0  # in which the rows come
+
+
+class Ensemble:
+    """Members that were trained together, and so share their settings and features."""
+
+    def __init__(self, members: list[Member], vocabulary: Vocabulary, machine: Settings) -> None:
+        self.members, self.vocabulary = members, vocabulary
+        self.settings, self.inputs, self.tree_shares = members[0].settings, members[0].inputs, members[0].tree_shares
+        self.device = hardware.find_device(machine)
+        self.dtype, self.views = hardware.compute_type(self.device, machine), Views(self.inputs, self.device)
+        self.networks = [self._network(member) for member in members]
+        self.forests = [read_forests(member.trees, self.inputs) if member.trees else {} for member in members]
+        self.threads = ThreadPoolExecutor(worker_count(machine), initializer=torch.set_num_threads, initargs=(1,))
+
+    def _network(self, member: Member) -> Network:
+        network = build_network(self.settings, self.inputs, self.vocabulary)
+        try:
+            network.load_state_dict(read_tensors(member.weights)[0])
+        except RuntimeError as error:
+            cause = "its weights do not fit the model's description"
+            raise InputError(member.weights, cause, "Copy the whole model folder again.") from error
+        return network.eval().to(self.device, self.dtype)
+
+    def by_step(self, rows: Rows, steps: int, question: Question) -> np.ndarray:
+        """[2, actions, steps]: the mean of the networks, and that of the trees (or the network, where there are none).
+
+        Windows overlap, and each step is read from the middle of one. A long video's stretches run side by side.
+        """
+        window = min(max(self.settings.prediction_window, self.settings.window), steps)
+        margin = window // MARGIN
+        hop = window - 2 * margin
+        starts = (torch.arange(0, steps, hop) - margin).clamp(0, steps - window)
+        stretches = starts.split(max(STRETCH // hop, 1))
+        run = self.threads.map if len(stretches) > 1 else map
+        by_window = torch.cat(list(run(partial(self._stretch, rows, window, question), stretches)))
+        step = torch.arange(steps)
+        return by_window[step // hop, step - starts[step // hop]].permute(1, 2, 0).numpy()
+
+    def _passes(self, question: Question) -> list[tuple[int, int, np.ndarray]]:
+        """Each as a member, a view, and a weight for each action. Without `mirror_views`, members share the views."""
+        undirected = np.isin(question.actions, self.vocabulary.undirected) & (not question.is_self)
+        views = [0, MIRRORED, SWAPPED, SWAPPED + MIRRORED] if undirected.any() else [0, MIRRORED]
+        if self.settings.mirror_views:
+            passes = list(product(range(len(self.members)), views))
+        else:  # swapped roles say nothing of a directed action
+            shared = views if undirected.all() else views[:2]
+            passes = [(i, member.view % len(shared)) for i, member in enumerate(self.members)]
+        counts = np.array([undirected | (view < SWAPPED) for _, view in passes], np.float32)
+        return [(*each, weights) for each, weights in zip(passes, counts / counts.sum(axis=0))]
+
+    @torch.inference_mode()
+    def _stretch(self, rows: Rows, window: int, question: Question, starts: Tensor) -> Tensor:
+        """[windows, T, 2, actions]"""
+        stored = rows(int(starts[0]), int(starts[-1]) + window)
+        index = starts[:, None] - starts[0] + torch.arange(window)
+        on_device = torch.tensor(stored, device=self.device)
+        batches = index.to(self.device).split(max(CPU_STEPS // window, 1) if self.device.type == "cpu" else STRETCH)
+        total = torch.zeros((*index.shape, 2, len(question.actions)))
+        for member, view, weights in self._passes(question):
+            found = torch.cat([self._network_pass(member, view, on_device, batch, question) for batch in batches])
+            found = found.cpu()[:, :, None].repeat(1, 1, 2, 1)
+            for i, action in enumerate(question.actions):
+                if weights[i] and self.tree_shares.get(action) and (forest := self.forests[member].get(action)):
+                    by_step = forest.probabilities(stored, self.inputs, view ^ question.stored_view)
+                    found[:, :, 1, i] = torch.from_numpy(by_step)[index]
+            total += found * torch.from_numpy(weights)
+        return total
+
+    def _network_pass(self, member: int, view: int, stored: Tensor, index: Tensor, question: Question) -> Tensor:
+        """Stored rows [steps, columns] and the windows' steps [B, T] -> [B, T, actions]."""
+        first, last = int(index[0, 0]), int(index[-1, -1])
+        features = self.views(
+            stored[None, first : last + 1], index.new_tensor([view ^ question.stored_view]), self.dtype
+        )
+        if question.is_self and self.settings.partner_dropout:
+            features = self.views.without_lost_partner(features)
+        lab, agent, target = question.ids
+        ids = index.new_tensor([[lab, agent, target] if view < SWAPPED else [lab, target, agent]])
+        network = self.networks[member]
+        logits = network.logits(network.tokens(features)[0, index - first], ids.expand(len(index), -1))
+        outputs = [self.vocabulary.actions.index(action) for action in question.actions]
+        return to_probabilities(logits[..., outputs].float(), self.settings)
+
+
+def blended(by_step: np.ndarray, actions: list[str], tree_shares: Mapping[str, float]) -> np.ndarray:
+    """`Ensemble.by_step` -> [actions, steps]"""
+    shares = np.array([[tree_shares.get(action, 0.0)] for action in actions], np.float32)
+    return (1 - shares) * by_step[0] + shares * by_step[1]
+
+
+def at_frames(by_step: np.ndarray, start: int, stop: int, steps_a_frame: float) -> np.ndarray:
+    """[actions, steps] -> [actions, stop - start]"""
+    times = (np.arange(start, stop) + 0.5) * steps_a_frame - 0.5
+    return np.array([np.interp(times, np.arange(len(row)), row) for row in by_step], np.float32)
 
 
 class Predictor:
-    """The mean of several networks, each over the views that its settings ask for."""
+    """The mean of a model's members."""
 
-    def __init__(self, members: list[tuple[Settings, Path]], vocabulary: Vocabulary, machine: Settings) -> None:
-        self.vocabulary, self.device = vocabulary, hardware.find_device(machine)
-        self.dtype, self.views = hardware.compute_type(self.device, machine), Views(self.device)
-        self.groups: dict[tuple[object, ...], list[Member]] = {}  # members that can share features and windows
-        for settings, path in members:
-            network = build_network(settings, vocabulary)
-            try:
-                network.load_state_dict(read_tensors(path)[0])
-            except RuntimeError as error:
-                cause = "its weights do not fit the model's description"
-                raise InputError(path, cause, "Copy the whole model folder again.") from error
-            member = Member(settings, network.eval().to(self.device, self.dtype))
-            self.groups.setdefault((_window(settings), *settings.of("features").values()), []).append(member)
+    def __init__(self, members: list[Member], vocabulary: Vocabulary, machine: Settings) -> None:
+        self.vocabulary, self.count = vocabulary, len(members)
+        together = groupby(members, key=lambda member: (member.settings, member.inputs, member.tree_shares))
+        self.ensembles = [Ensemble(list(group), vocabulary, machine) for _, group in together]
 
     def probabilities(
         self, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]
     ) -> Iterator[tuple[Pair, np.ndarray]]:
         """For each pair, float32 [its actions, frames]; 0 outside the window, and until both animals have appeared."""
-        rates = {group[0].settings.rate for group in self.groups.values()}
-        sightings = any(group[0].settings.sightings for group in self.groups.values())
-        motions = {rate: measure_motion(recording, rate, sightings) for rate in rates}
-        members = sum(len(group) for group in self.groups.values())
+        features = [Features(recording, ensemble.inputs, ensemble.settings) for ensemble in self.ensembles]
         for pair, actions in wanted.items():
             start, stop = entry.span(pair)
+            question = Question(actions, self.vocabulary.ids(entry.video, pair), pair[0] == pair[1])
             result = np.zeros((len(actions), entry.pose.frames), np.float32)
-            for group in self.groups.values():
-                rate = group[0].settings.rate
-                by_step = self._sum_by_step(group, motions[rate], entry, pair, actions) / members
-                times = (np.arange(start, stop) + 0.5) * (rate / recording.fps) - 0.5
-                for row, steps in zip(result, by_step):
-                    row[start:stop] += np.interp(times, np.arange(len(steps)), steps)
+            for ensemble, own in zip(self.ensembles, features):
+                by_step = ensemble.by_step(partial(own.rows, entry.positions(pair)), own.steps, question)
+                share = blended(by_step, actions, ensemble.tree_shares) * (len(ensemble.members) / self.count)
+                result[:, start:stop] += at_frames(share, start, stop, ensemble.settings.rate / recording.fps)
             yield pair, result
-
-    @torch.inference_mode()
-    def _sum_by_step(
-        self, group: list[Member], motion: Motion, entry: Entry, pair: Pair, actions: list[str]
-    ) -> np.ndarray:
-        """[actions, steps], summed over the members. Windows overlap, and each step is read from the middle of one."""
-        settings, steps = group[0].settings, motion.axis.shape[1]
-        window = min(_window(settings), steps)
-        margin = window // MARGIN
-        hop = window - 2 * margin
-        starts = (torch.arange(0, steps, hop) - margin).clamp(0, steps - window)
-        ids = torch.tensor([self.vocabulary.ids(entry.video, pair)], device=self.device)
-        outputs = [self.vocabulary.actions.index(action) for action in actions]
-        undirected = torch.tensor([action in self.vocabulary.undirected for action in actions], device=self.device)
-        by_window = []
-        for stretch in starts.split(max(STRETCH // hop, 1)):
-            first, last = int(stretch[0]), int(stretch[-1]) + window
-            rows = stored_features(motion, entry.positions(pair), first, last, settings)
-            stored = torch.from_numpy(rows).to(self.device)
-            for batch in (stretch - first).split(max(CPU_STEPS // hop, 1) if self.device.type == "cpu" else STRETCH):
-                index = (batch[:, None] - batch[0] + torch.arange(window)).to(self.device)
-                part = stored[None, batch[0] : batch[-1] + window]
-                by_window.append(self._sum_by_window(group, part, index, ids, outputs, undirected))
-        step = torch.arange(steps)
-        return torch.cat(by_window).cpu()[step // hop, step - starts[step // hop]].T.numpy()
-
-    def _sum_by_window(
-        self,
-        group: list[Member],
-        stored: torch.Tensor,
-        index: torch.Tensor,
-        ids: torch.Tensor,
-        outputs: list[int],
-        undirected: torch.Tensor,
-    ) -> torch.Tensor:
-        """Stored rows [1, steps, columns] and the windows' steps [B, T] -> [B, T, actions]."""
-        total = torch.zeros((*index.shape, len(outputs)), device=self.device)
-        all_views = [0, 1, 2, 3] if undirected.any() else [0, 1]
-        for view in all_views if any(member.settings.mirror_views for member in group) else [0]:
-            features = (
-                self.views(stored, ids.new_tensor([view]), self.dtype) if view else stored.to(self.dtype) / FIXED_POINT
-            )
-            view_ids = (ids if view < 2 else ids[:, [0, 2, 1]]).expand(len(index), -1)
-            share = torch.where(undirected, 1 / 4, (view < 2) / 2)  # swapped roles say nothing of a directed action
-            for member in group:
-                if member.settings.mirror_views or view == 0:
-                    logits = member.network.logits(member.network.tokens(features)[0, index], view_ids)
-                    probabilities = to_probabilities(logits[..., outputs].float(), member.settings)
-                    total += probabilities * share if member.settings.mirror_views else probabilities
-        return total

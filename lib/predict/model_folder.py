@@ -9,15 +9,16 @@ from typing import Any
 from ..config import Settings, make_settings
 from ..data.catalogue import Entry, Vocabulary
 from ..data.declarations import Declarations
+from ..data.recording import GRAPH
 from ..data.video import Pair, Video
 from ..errors import InputError
 from ..io.declarations import read_declarations, write_declarations
 from ..io.files import atomic, read_json, write_json
-from ..pose.columns import NAMES, column_count
+from ..pose.columns import Inputs
 from .decode import ALL_LABS, Decoder, Threshold, Thresholds
 
-FORMAT = 2
-IN_FORMAT_2 = {"mend_identities": False}  # what held before these were settings
+FORMAT = 3
+IN_FORMAT_2 = {"mend_identities": False, "partner_dropout": 0}  # what held before these were settings
 STORED_STAGES = ("pose", "features", "network", "training", "decoding")
 
 
@@ -57,9 +58,40 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One network, and the boosted trees that join it for some actions."""
+
+    settings: Settings
+    inputs: Inputs
+    weights: Path
+    view: int = 0  # in which it sees a pair, where the members share the views
+    trees: Path | None = None
+    tree_shares: dict[str, float] = field(default_factory=dict)  # of each action's probability
+
+    def to_json(self) -> dict[str, Any]:
+        files = {"weights": self.weights.name, "trees": self.trees and self.trees.name}
+        return vars(self) | files | {"settings": _stored(self.settings), "inputs": self.inputs.to_json()}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any], folder: Path) -> "Member":
+        inputs = Inputs(**{key: tuple(names) for key, names in stored["inputs"].items()})
+        if unknown := [name for name in inputs.stored if name not in inputs.known]:
+            cause = f"takes the feature {unknown[0]}, which this release does not compute"
+            raise InputError(folder / "model.json", cause, "Install the release that made it, or a later one.")
+        return Member(
+            settings=_settings(stored["settings"]),
+            inputs=inputs,
+            weights=folder / Path(stored["weights"]).name,
+            view=int(stored["view"]),
+            trees=folder / Path(stored["trees"]).name if stored["trees"] else None,
+            tree_shares={action: float(share) for action, share in stored["tree_shares"].items()},
+        )
+
+
+@dataclass(frozen=True)
 class Model:
     settings: Settings  # those of pose and decoding apply; each member has its own for the rest
-    members: list[tuple[Settings, Path]]
+    members: list[Member]
     vocabulary: Vocabulary
     decoder: Decoder
     declarations: Declarations
@@ -98,21 +130,30 @@ def roles_of(video: Video, animal: int) -> list[str]:
 def write_model(folder: Path, model: Model) -> None:
     with atomic(folder) as temporary:
         temporary.mkdir()
-        members = []
-        for i, (settings, weights) in enumerate(model.members):
-            shutil.copyfile(weights, temporary / f"member_{i}.safetensors")
-            members.append({"weights": f"member_{i}.safetensors", "settings": _stored(settings)})
+        members = [_copied(member, i, temporary).to_json() for i, member in enumerate(model.members)]
         write_declarations(temporary, model.declarations)
         description = {"format": FORMAT, "settings": _stored(model.settings), "members": members}
-        description["features"] = _feature_names(model.members)
         parts = {"vocabulary": model.vocabulary, "thresholds": model.thresholds, "data": model.data}
         parts |= {"submission_thresholds": model.decoder.submitted, "exclusive": model.decoder.exclusive}
         parts |= {"verdicts": model.verdicts}
         write_json(temporary / "model.json", description | parts)
 
 
-def _feature_names(members: list[tuple[Settings, Path]]) -> list[str]:
-    return NAMES[: column_count(any(settings.sightings for settings, _ in members))]
+def _copied(member: Member, number: int, folder: Path) -> Member:
+    weights = shutil.copyfile(member.weights, folder / f"member_{number}.safetensors")
+    trees = member.trees and shutil.copyfile(member.trees, folder / f"trees_{number}.safetensors")
+    return replace(member, weights=weights, trees=trees)
+
+
+def _members_of_format_2(stored: dict[str, Any]) -> list[dict[str, Any]]:
+    """It had one list of features for all members, of which the sightings were for those that asked for them."""
+    graph = [name for name in stored["features"] if name.split(".")[1] in GRAPH]
+    flat = stored["features"][len(graph) :]
+    members = []
+    for member in stored["members"]:
+        own = [name for name in flat if member["settings"]["sightings"] or not name.startswith("sighted_")]
+        members.append(member | {"inputs": {"graph": graph, "flat": own}, "view": 0, "trees": None, "tree_shares": {}})
+    return members
 
 
 def _stored(settings: Settings) -> dict[str, Any]:
@@ -132,11 +173,9 @@ def read_model(folder: Path) -> Model:
         if stored["format"] not in range(2, FORMAT + 1):
             cause = f"is of model format {stored['format']}, and this release reads formats 2 to {FORMAT}"
             raise InputError(path, cause, "Install the release that made it, or a later one.")
-        members = [(_settings(m["settings"]), folder / Path(m["weights"]).name) for m in stored["members"]]
-        if stored["features"] != _feature_names(members):
-            raise InputError(path, "was trained on other features than this code computes", "Train it again.")
-        if "overlapping_labs" in stored["data"]:
-            stored = _from_format_2(stored)
+        if stored["format"] == 2:
+            stored = _from_format_2(stored) | {"members": _members_of_format_2(stored)}
+        members = [Member.from_json(member, folder) for member in stored["members"]]
         settings = _settings(stored["settings"])
         vocabulary = Vocabulary(**stored["vocabulary"])
         verdicts = stored["verdicts"]

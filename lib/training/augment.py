@@ -4,52 +4,78 @@ import torch
 from torch import Tensor
 
 from ..config import Settings
-from ..data.recording import TAIL_TIP
-from ..pose import columns as c
+from ..pose.columns import FIXED_POINT, Inputs
+from ..work.streams import Stream
 from .sampling import Batch
 from .targets import UNSCORED
 
+MIRRORED, SWAPPED = 1, 2  # a view is the sum of those that hold
+
 
 class Views:
-    """The four ways to see a pair: as it is, mirrored, with roles swapped, and both."""
+    """From stored rows to a network's inputs, in one of four views: as it is, mirrored, with roles swapped, or both."""
 
-    def __init__(self, device: torch.device) -> None:
-        mirror, swap, sign = (torch.tensor(array, device=device) for array in (c.MIRROR, c.SWAP, c.MIRROR_SIGN))
-        same, ones = torch.arange(len(sign), device=device), torch.ones_like(sign)
-        self.order = torch.stack([same, mirror, swap, swap[mirror]])
-        self.factor = torch.stack([ones, sign, ones, sign]) / c.FIXED_POINT
+    def __init__(self, inputs: Inputs, device: torch.device) -> None:
+        self.order, signs = (torch.tensor(array, device=device) for array in inputs.views)
+        self.factor = signs / FIXED_POINT
+        self.social = torch.tensor([column.social for column in inputs.columns], device=device)
+        self.names = [column.name for column in inputs.columns]
 
     def __call__(self, stored: Tensor, view: Tensor, dtype: torch.dtype, gain: Tensor | float = 1.0) -> Tensor:
-        """int16 [B, T, columns] and each window's view (mirrored + 2 x swapped) -> features in natural units."""
-        columns = stored.shape[2]
-        permuted = stored.gather(2, self.order[view, :columns][:, None].expand_as(stored))
-        return permuted.to(dtype) * (self.factor[view, :columns] * gain)[:, None].to(dtype)
+        """int16 [B, T, stored columns] and each window's view -> [B, T, inputs] in natural units."""
+        permuted = stored.gather(2, self.order[view][:, None].expand(-1, stored.shape[1], -1))
+        return permuted.to(dtype) * (self.factor[view] * gain)[:, None].to(dtype)
+
+    def without_lost_partner(self, features: Tensor, among: Tensor | bool = True) -> Tensor:
+        """For actions on oneself: a partner that has not come yet, or has long been out of sight, is not there."""
+        if "target.is_present" not in self.names:
+            return features
+        is_absent = features[..., self.names.index("target.is_present")] == 0
+        is_lost = features[..., self.names.index("target.center_unseen_for")] >= 1
+        return features.masked_fill(((is_absent | is_lost) & among)[..., None] & self.social, 0)
 
 
 class Augmenter:
-    def __init__(self, settings: Settings, undirected: list[bool], device: torch.device, dtype: torch.dtype) -> None:
-        self.settings, self.device, self.dtype, self.views = settings, device, dtype, Views(device)
-        self.undirected = torch.tensor(undirected, device=device)
-        columns = c.column_count(settings.sightings)
-        self.size_power = torch.tensor(c.SIZE_POWER[:columns], device=device)
-        self.midtail = torch.tensor(["midtail" in name for name in c.NAMES[:columns]], device=device)
+    def __init__(
+        self, settings: Settings, inputs: Inputs, streams: list[Stream], undirected: list[bool], device: torch.device
+    ) -> None:
+        def tensor(values: list) -> Tensor:
+            return torch.tensor(values, device=device)
+
+        self.settings, self.device, self.views = settings, device, Views(inputs, device)
+        self.undirected = tensor(undirected)
+        self.stored_view = tensor([SWAPPED * stream.is_swapped for stream in streams])
+        self.is_self = tensor([stream.pair[0] == stream.pair[1] for stream in streams])
+        self.drops_partners = settings.partner_dropout > 0 and bool(self.is_self.any())
+        self.size_power = tensor([0.5 * column.sized for column in inputs.columns])
+        self.needs = tensor([[point in column.points for column in inputs.columns] for point in inputs.points]).float()
 
     def _chance(self, share: float, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device) < share
 
-    def __call__(self, windows: Batch) -> Batch:
-        s, count = self.settings, len(windows.features)
+    def plain(self, batch: Batch, dtype: torch.dtype) -> Batch:
+        """The batch as prediction would see it."""
+        return self._in_view(batch, 0, 1.0, dtype)
+
+    def __call__(self, batch: Batch, dtype: torch.dtype) -> Batch:
+        s, count = self.settings, len(batch.features)
+        is_self = self.is_self[batch.streams]
         # Swapping roles keeps the meaning of an undirected action alone, so the others go unscored in that window.
-        swapped = self._chance(0.5, count) & ((windows.targets != UNSCORED) & self.undirected).flatten(1).any(dim=1)
-        targets = windows.targets.masked_fill(swapped[:, None, None] & ~self.undirected, UNSCORED)
-        ids = torch.where(swapped[:, None], torch.cat([windows.ids[:, :1], windows.ids[:, 1:].flip(1)], 1), windows.ids)
+        has_undirected = ((batch.targets != UNSCORED) & self.undirected).flatten(1).any(dim=1)
+        swapped = self._chance(0.5, count) & has_undirected & ~is_self
+        targets = batch.targets.masked_fill(swapped[:, None, None] & ~self.undirected, UNSCORED)
+        ids = torch.where(swapped[:, None], torch.cat([batch.ids[:, :1], batch.ids[:, 1:].flip(1)], 1), batch.ids)
         unknown_lab = self._chance(s.id_dropout / 5, count, 1)
         ids = ids * ~(unknown_lab | torch.cat([unknown_lab, self._chance(s.id_dropout, count, 2)], dim=1))
-
         size = ((2 * torch.rand(count, 1, device=self.device) - 1) * s.scale_jitter).exp()
         gain = size**self.size_power
-        dropped = self._chance(s.point_dropout, count, c.GRAPH_NODES, 1).expand(-1, -1, len(c.NODE))
-        gain[:, : c.NODE_COLUMNS] *= ~dropped.flatten(1)
-        gain *= ~(dropped[:, TAIL_TIP, :1] & self.midtail)  # many labs do not track the tail's midpoint
-        features = self.views(windows.features, self._chance(0.5, count) + 2 * swapped, self.dtype, gain)
-        return windows._replace(features=features, targets=targets, ids=ids)
+        gain *= self._chance(s.point_dropout, count, len(self.needs)).float() @ self.needs == 0
+        gain *= ~((self._chance(s.partner_dropout, count) & is_self)[:, None] & self.views.social)
+        view = MIRRORED * self._chance(0.5, count) + SWAPPED * swapped
+        return self._in_view(batch._replace(targets=targets, ids=ids), view, gain, dtype)
+
+    def _in_view(self, batch: Batch, view: Tensor | int, gain: Tensor | float, dtype: torch.dtype) -> Batch:
+        features = self.views(batch.features, self.stored_view[batch.streams] ^ view, dtype, gain)
+        if self.drops_partners:
+            features = self.views.without_lost_partner(features, self.is_self[batch.streams, None])
+        return batch._replace(features=features)

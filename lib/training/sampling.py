@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     targets: Tensor  # int8 [B, T, actions]
     ids: Tensor  # [B, 3]: lab, agent, target
     valid: Tensor | None  # [B, T], or None where nothing is padded
+    streams: Tensor  # [B]: the stream that each window is from
 
 
 class Rows:
@@ -50,20 +51,30 @@ class Sampler:
     """Action-rich sampling: a window with an action is `action_boost` times as likely as one without.
 
     A lab's share of the windows is its share of the data to the power 1 - `lab_balance`, so that a small lab counts,
-    as it does in the metric. Without `targets`, every window counts as scored.
+    as it does in the metric. Without `targets`, every window counts as scored. Copies of one stream count by their
+    `shares`, which add up to 1.
     """
 
     def __init__(
-        self, features: Arrays, targets: Arrays | None, ids: np.ndarray, settings: Settings, device: torch.device
+        self,
+        features: Arrays,
+        targets: Arrays | None,
+        ids: np.ndarray,
+        settings: Settings,
+        device: torch.device,
+        shares: np.ndarray | None = None,
     ) -> None:
         self.window, self.hop, self.device = settings.window, max(settings.window // 4, 1), device
         lengths = np.array([len(features[i]) for i in range(len(features))])
         weights = [self._weights(n, targets[i] if targets else None, settings) for i, n in enumerate(lengths)]
         streams = np.repeat(np.arange(len(lengths)), [len(w) for w in weights])
         weight, labs = np.concatenate(weights), ids[streams, 0]
-        lab_windows = np.bincount(labs, weight > 0)
+        share = 1.0 if shares is None else shares[streams]
+        lab_windows = np.bincount(labs, (weight > 0) * share)
+        weight *= share
         weight *= (lab_windows ** (1 - settings.lab_balance) / np.bincount(labs, weight).clip(1e-9))[labs]
-        self.scored_steps = int(lab_windows.sum()) * self.hop
+        self.lab_steps = lab_windows * self.hop
+        self.scored_steps = round(self.lab_steps.sum())
         self.pads = lengths.min() < self.window
         starts = np.concatenate([np.arange(len(w)) * self.hop for w in weights])
         size = sum(lengths.sum() * arrays[0].shape[1] * arrays[0].itemsize for arrays in (features, targets) if arrays)
@@ -123,7 +134,7 @@ class Sampler:
         features = self.features.gather(streams, steps)
         targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
         targets = targets.masked_fill(~valid[..., None], UNSCORED)
-        return Batch(features, targets, self.ids[streams], valid if self.pads else None)
+        return Batch(features, targets, self.ids[streams], valid if self.pads else None, streams)
 
 
 def _frequency(targets: Arrays) -> np.ndarray:

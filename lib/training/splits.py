@@ -1,14 +1,60 @@
-"""Folds by video. They depend on the data alone, never on a training seed."""
+"""Folds, by video where there are enough and otherwise by blocks of time. They never depend on a training seed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from ..data.catalogue import Entry
+from ..data.spans import as_mask
 
 HOLD_OUT = 4  # a single network is trained beside one held-out part in this many
 NEVER_HELD_OUT = -1
+MIN_BLOCK_S = 60.0  # for a video to give each fold more than one block
+MAX_BLOCKS_A_FOLD = 3
+
+
+class Block(NamedTuple):
+    """Frames of one video that one fold holds out."""
+
+    video: int
+    start: int
+    stop: int
+    fold: int
+
+
+def assign_blocks(entries: list[Entry], folds: int) -> list[Block]:
+    """With several folds, every frame of every video is held out once. A single fold holds out a quarter of the videos.
+
+    Videos stay whole, but for those of a lab with fewer than there are folds, and those that alone show an action.
+    """
+    groups = related_groups(sorted(entries, key=lambda entry: entry.video.id))
+    fair = [group for group in groups if any(len(entry.fair_spans()) for entry in group)] or groups
+    fold_of = assign_folds([entry for group in fair for entry in group], folds if folds > 1 else HOLD_OUT)
+    if folds == 1:
+        return [Block(e.video.id, 0, e.pose.frames, 0) for e in entries if fold_of.get(e.video.id) == 0]
+    group_counts, blocks = Counter(group[0].video.lab for group in fair), []
+    for number, group in enumerate(groups):
+        fold = fold_of.get(group[0].video.id, number % folds)
+        if fold == NEVER_HELD_OUT or (group[0].video.id in fold_of and group_counts[group[0].video.lab] < folds):
+            blocks += [block for entry in group for block in _time_blocks(entry, group, folds, number)]
+        else:
+            blocks += [Block(entry.video.id, 0, entry.pose.frames, fold) for entry in group]
+    return blocks
+
+
+def _time_blocks(entry: Entry, group: list[Entry], folds: int, first_fold: int) -> list[Block]:
+    """Blocks with equal shares of the scored time, dealt in turn. Copies of a track are cut at the same frames."""
+    copies = [other for other in group if other.pose.fingerprint == entry.pose.fingerprint]
+    scored = np.flatnonzero(as_mask([span for copy in copies for span in copy.scored_spans()], entry.pose.frames))
+    count = folds * int(np.clip(len(scored) / copies[0].video.fps / folds // MIN_BLOCK_S, 1, MAX_BLOCKS_A_FOLD))
+    cuts = scored[np.arange(1, count) * len(scored) // count].tolist() if len(scored) else []
+    edges = pairwise([0, *cuts, entry.pose.frames])
+    return [Block(entry.video.id, start, stop, (first_fold + i) % folds) for i, (start, stop) in enumerate(edges)]
 
 
 def related_groups(entries: list[Entry]) -> list[list[Entry]]:
@@ -54,7 +100,7 @@ def assign_folds(entries: list[Entry], folds: int) -> dict[int, int]:
 def _holdings(group: list[Entry]) -> Counter[tuple[str, str]]:
     held: Counter[tuple[str, str]] = Counter()
     for entry in group:
-        held[entry.video.lab, ""] += entry.pose.frames
+        held[entry.video.lab, ""] += 1 + sum(stop - start for start, stop in entry.scored_spans())
         held.update((entry.video.lab, bout.action) for bout in entry.scored_bouts())
     return held
 
@@ -65,19 +111,12 @@ def _links(entry: Entry, animals: bool) -> list[Hashable]:
 
 def _connect(entries: list[Entry], links: Iterable[list[Hashable]]) -> list[list[Entry]]:
     """The connected components of the entries, where sharing a link connects two."""
-    parent = list(range(len(entries)))
-
-    def root(i: int) -> int:
-        while parent[i] != i:
-            parent[i] = parent[parent[i]]
-            i = parent[i]
-        return i
-
     first_with: dict[Hashable, int] = {}
-    for i, entry_links in enumerate(links):
-        for link in entry_links:
-            parent[root(i)] = root(first_with.setdefault(link, i))
+    edges = np.array([(i, first_with.setdefault(link, i)) for i, own in enumerate(links) for link in own], int).reshape(
+        -1, 2
+    )
+    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(entries), len(entries)))
     groups = defaultdict(list)
-    for i, entry in enumerate(entries):
-        groups[root(i)].append(entry)
+    for component, entry in zip(connected_components(graph, directed=False)[1], entries):
+        groups[component].append(entry)
     return list(groups.values())

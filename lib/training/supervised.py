@@ -2,87 +2,103 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..config import Settings
-from ..data.catalogue import Vocabulary
 from ..model import Network
-from ..pose import columns as c
 from . import hardware
 from .augment import Augmenter, Views
 from .loop import Plan
 from .loss import class_weights, masked_loss
-from .sampling import Sampler
+from .sampling import Batch, Sampler
 
 MIN_DEVIATION = 0.1  # a column that barely varies in training must not explode on other data
 SAMPLE_WINDOWS = 256
+HELD_OUT_WINDOWS = 128
+DRAWN_PER_ROOT_STEP = 5500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
 CPU_MICRO_BATCH = 2**22  # width x steps that a CPU takes at once, which bounds its memory
 
 
-def make_plan(sampler: Sampler, settings: Settings, epochs: float, seed: int, seconds: float) -> tuple[Plan, int]:
+class Batches(NamedTuple):
+    sampler: Sampler
+    augmenter: Augmenter
+
+
+def make_plan(
+    network: Network, batches: Batches, settings: Settings, epochs: float, seed: int, seconds: float
+) -> tuple[Plan, int]:
     """The plan, and the windows that each process draws at a time. An epoch is as many steps as the data has."""
+
+    def forward(count: int) -> Tensor:
+        batch = batches.augmenter.plain(sampler.draw(count), dtype)
+        return network(batch.features, batch.ids, batch.valid)
+
+    sampler = batches.sampler
+    dtype = hardware.compute_type(sampler.device, settings)
     each = math.ceil(settings.batch / hardware.world_size())
-    limit = settings.micro_batch
+    limit = hardware.windows_that_fit(network, forward, dtype, min(settings.micro_batch, each))
     if sampler.device.type == "cpu":
         limit = min(limit, max(CPU_MICRO_BATCH // (settings.width * settings.window * settings.blocks), 1))
     accumulate = math.ceil(each / limit)
-    steps = math.ceil(epochs * sampler.scored_steps / (settings.batch * settings.window))
+    count = math.ceil(each / accumulate)
+    drawn = epochs * sampler.scored_steps or DRAWN_PER_ROOT_STEP * np.sqrt(sampler.lab_steps).sum()
+    updates = math.ceil(drawn / (settings.batch * settings.window))
     plan = Plan(
-        steps=min(max(steps, settings.min_steps), settings.max_steps),
+        min(max(updates, settings.min_steps), settings.max_steps),
         learning_rate=settings.learning_rate,
         weight_decay=settings.weight_decay,
         accumulate=accumulate,
         averaging=settings.averaging,
         seconds=seconds,
-        evaluations=math.ceil(epochs) if settings.patience else 8,
+        evaluations=math.ceil(drawn / sampler.scored_steps) if settings.patience else 8,
         patience=settings.patience,
         seed=seed,
-        dtype=hardware.compute_type(sampler.device, settings),
+        dtype=dtype,
         compile=settings.compile,
+        prefetch=partial(sampler.prefetch, count) if sampler.home != sampler.device else None,
     )
-    return plan, math.ceil(each / accumulate)
+    return plan, count
 
 
-def set_normalisation(network: Network, sampler: Sampler, settings: Settings) -> None:
+def set_normalisation(network: Network, sampler: Sampler, views: Views, settings: Settings) -> None:
     """Standardise each column over all four views. Nodes share their statistics, as they share the GAT's weights."""
     view = torch.arange(SAMPLE_WINDOWS, device=sampler.device) % 4
-    rows = Views(sampler.device)(sampler.draw(SAMPLE_WINDOWS).features[:, ::4], view, torch.float32).flatten(0, 1)
-    nodes, pair = rows[:, : c.NODE_COLUMNS].reshape(-1, len(c.NODE)), rows[:, c.NODE_COLUMNS :]
-    network.mean.copy_(torch.cat([nodes.mean(0).repeat(c.GRAPH_NODES), pair.mean(0)]))
-    network.scale.copy_(1 / torch.cat([nodes.std(0).repeat(c.GRAPH_NODES), pair.std(0)]).clamp(min=MIN_DEVIATION))
+    rows = views(sampler.draw(SAMPLE_WINDOWS).features[:, ::4], view, torch.float32).flatten(0, 1)
+    nodes, channels = network.graph
+    graph, flat = rows[:, : nodes * channels].reshape(-1, channels), rows[:, nodes * channels :]
+    counts = (1 - (flat == 0) * network.optional).sum(0).clamp(min=1)
+    mean = flat.sum(0) / counts
+    deviation = (flat.square().sum(0) / counts - mean.square()).clamp(min=0).sqrt()
+    network.mean.copy_(torch.cat([graph.mean(0).repeat(nodes), mean]))
+    network.scale.copy_(1 / torch.cat([graph.std(0).repeat(nodes), deviation]).clamp(min=MIN_DEVIATION))
     # Nor will training correct the random weights of a column that never varies, such as that of an untracked part.
-    network.from_pair.weight.data *= (pair != pair[0]).any(dim=0)
+    network.from_pair.weight.data *= (flat != flat[0]).any(dim=0)
     if settings.inputs == "coordinates":
-        names = c.NAMES[: len(network.scale)]
-        network.scale *= torch.tensor([".from_agent_" in name for name in names], device=sampler.device)
+        network.scale *= torch.tensor([".from_agent_" in name for name in views.names], device=sampler.device)
 
 
 def make_losses(
-    training: Sampler,
-    held_out: Sampler | None,
-    count: int,
-    vocabulary: Vocabulary,
-    settings: Settings,
-    dtype: torch.dtype,
+    training: Batches, held_out: Batches | None, count: int, settings: Settings, dtype: torch.dtype
 ) -> tuple[Callable[[nn.Module], Tensor], Callable[[nn.Module], float] | None]:
-    """The loss of a training batch of `count` windows, and that of the held-out videos if there are any."""
-    undirected = [action in vocabulary.undirected for action in vocabulary.actions]
-    augment, weights = Augmenter(settings, undirected, training.device, dtype), class_weights(training.frequency)
+    """The loss of a training batch of `count` windows, and that of the held-out time if there is any."""
+    weights = class_weights(training.sampler.frequency)
+
+    def loss_of(model: nn.Module, batch: Batch) -> Tensor:
+        return masked_loss(model(batch.features, batch.ids, batch.valid), batch.targets, weights, settings)
 
     def batch_loss(model: nn.Module) -> Tensor:
-        windows = augment(training.draw(count))
-        return masked_loss(model(windows.features, windows.ids, windows.valid), windows.targets, weights, settings)
+        return loss_of(model, training.augmenter(training.sampler.draw(count), dtype))
 
     def held_out_loss(model: nn.Module) -> float:
         assert held_out
         torch.manual_seed(0)  # the same windows each time
-        losses = []
-        for _ in range(math.ceil(min(SAMPLE_WINDOWS, held_out.scored_steps / settings.window / 2) / count)):
-            windows = held_out.draw(count)
-            logits = model(windows.features.to(dtype) / c.FIXED_POINT, windows.ids, windows.valid)
-            losses.append(masked_loss(logits, windows.targets, weights, settings))
-        return torch.stack(losses).mean().item()
+        windows = min(HELD_OUT_WINDOWS, held_out.sampler.scored_steps / settings.window / 2)
+        batches = (held_out.sampler.draw(count) for _ in range(math.ceil(windows / count)))
+        return torch.stack([loss_of(model, held_out.augmenter.plain(batch, dtype)) for batch in batches]).mean().item()
 
-    return batch_loss, held_out_loss if held_out and held_out.scored_steps else None
+    return batch_loss, held_out_loss if held_out and held_out.sampler.scored_steps else None

@@ -1,15 +1,18 @@
 """Stage 2's artifacts: the features of each pair, and its labels at the same rate."""
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from ..data.catalogue import Catalogue, Entry
 from ..data.video import Pair, all_pairs
 from .folder import WorkDir
 from .keys import code_digest, digest
+from .plan import cached_pair, choose_inputs, fit_settings, has_room_twice
 
 FEATURE_CODE = ("pose.features",)
 TARGET_CODE = ("training.targets",)
+SLOW_CAMERAS_FPS = (15, 10)
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,12 @@ class Stream:
     pair: Pair
     features: Path
     targets: Path | None
+    frame_stride: int = 1  # more in a copy of the video as a slower camera would have recorded it
+
+    @property
+    def is_swapped(self) -> bool:
+        """Whether the cached features have the roles the other way round."""
+        return cached_pair(self.entry, self.pair)[0] != self.pair[0]
 
     def files(self) -> list[Path]:
         return [self.features, self.targets] if self.targets else [self.features]
@@ -39,18 +48,26 @@ def current_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
 def locate_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
     """Test videos have none: prediction computes features as it goes, about as fast as they could be read."""
     folder, actions = work.cache("features", "pose", "features"), catalogue.actions()
+    settings = fit_settings(work.settings, catalogue)
+    inputs = choose_inputs(settings, catalogue)
+    recipe = digest(settings.of("features"), inputs.to_json(), code_digest(*FEATURE_CODE))
+    with_slow_copies = settings.slow_camera_share > 0 and has_room_twice(catalogue, settings, inputs)
     streams = []
     for entry in catalogue.entries:
-        key = digest(entry.key, work.settings.of("features"), code_digest(*FEATURE_CODE))
-        scoring = entry.video.whitelist, entry.video.scored, entry.video.unwatched
-        labels = digest(key, entry.bouts, scoring, actions, code_digest(*TARGET_CODE))
+        video = entry.video
+        key = digest(entry.key, video.landmarks, recipe)
+        labels = digest(key, entry.bouts, video.whitelist, video.scored, video.unwatched, actions)
+        labels = digest(labels, code_digest(*TARGET_CODE))
+        strides = {1}
         if entry.bouts is not None:
             pairs = list(entry.scored_actions())
+            slow_fps = SLOW_CAMERAS_FPS[video.id % len(SLOW_CAMERAS_FPS)]
+            strides.add(max(round(video.fps / slow_fps), 1) if with_slow_copies else 1)
         else:  # only pretraining uses these, and it swaps roles itself
-            wanted = entry.video.split == "train" and work.settings.pretrain_epochs > 0
+            wanted = video.split == "train" and settings.pretrain_epochs > 0
             pairs = [pair for pair in all_pairs(entry.pose.animals) if wanted and pair[0] <= pair[1]]
-        for pair in pairs:
-            name = f"{entry.video.id}_{pair[0]}_{pair[1]}"
-            targets = None if entry.bouts is None else folder / f"{name}_targets.{labels}.npy"
-            streams.append(Stream(entry, pair, folder / f"{name}.{key}.npy", targets))
+        for stride, pair in product(sorted(strides), pairs):
+            name = "_".join(map(str, (video.id, *cached_pair(entry, pair), "every", stride)))
+            targets = None if entry.bouts is None else folder / f"{video.id}_{pair[0]}_{pair[1]}_targets.{labels}.npy"
+            streams.append(Stream(entry, pair, folder / f"{name}.{key}.npy", targets, stride))
     return streams
