@@ -54,6 +54,7 @@ class Sources:
     work: WorkDir | None = None
     trainings: list[Training] = field(default_factory=list)
     run: Run | None = None
+    detector: "Detector | None" = None  # the model, if it is loaded already
 
     def examine(self, job: RecordingJob) -> tuple[Findings, Recording | None]:
         """A recording that cannot be used has no pose, and findings that say why."""
@@ -114,8 +115,8 @@ class Sources:
         return replace(findings, predictions=predictions, warnings=warnings)
 
     def _detector(self) -> "Detector | None":
-        if self.model is None:
-            return None
+        if self.detector or self.model is None:
+            return self.detector
         from ..predict.detector import load_detector
 
         return load_detector(self.model, self.machine)
