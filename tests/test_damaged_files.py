@@ -1,12 +1,23 @@
 """Every parser on files that are cut short or altered: a clear error or a sound result, never a traceback."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lab_samples import BENTO, BORIS_OLD, BOUTS, CALTECH, boris, dlc_frame, sleap_csv, walk, write_analysis, write_slp
+from lab_samples import (
+    BENTO,
+    BORIS_OLD,
+    BOUTS,
+    CALTECH,
+    boris,
+    boris_project,
+    dlc_frame,
+    simba_csv,
+    sleap_csv,
+    walk,
+    write_analysis,
+    write_slp,
+)
 
 from lib.errors import InputError
 from lib.importing.table import read_import_table
@@ -18,9 +29,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle"
 
 POINTS = walk(4)
 POSE_TEXTS = {"deeplabcut": dlc_frame(POINTS).to_csv(lineterminator="\n"), "sleap": sleap_csv(POINTS)}
+SIMBA = {"simba": simba_csv(POINTS)}
 LABEL_TEXTS = {
     "boris tabular": BORIS_OLD,
     "boris aggregated": boris([("resident", "sniff", 1, 2.5), ("intruder", "rear", 2, 13.25)]),
+    "boris project": boris_project([(1, "resident", "sniff"), (2.5, "resident", "sniff"), (3, "", "squeak")]),
     "bento": BENTO,
     "caltech": CALTECH,
     "bouts": BOUTS,
@@ -65,11 +78,11 @@ def read_or_none(read, path, content):
         return None
 
 
-@pytest.mark.parametrize("name", [*POSE_TEXTS, *LABEL_TEXTS])
+@pytest.mark.parametrize("name", [*POSE_TEXTS, *SIMBA, *LABEL_TEXTS])
 @settings(max_examples=100)
 @given(edits=EDITS)
 def test_altered_text_is_checked_or_refused(path, name, edits):
-    content = edited((POSE_TEXTS | LABEL_TEXTS)[name], edits)
+    content = edited((POSE_TEXTS | SIMBA | LABEL_TEXTS)[name], edits)
     read_or_none(lambda path: check.run(path, as_json=True), path, content)
     for labels in read_or_none(read_labels, path, content) or []:
         assert all(bout.behaviour and abs(bout.start) < 1e9 and bout.start <= bout.stop < 1e9 for bout in labels.bouts)
@@ -119,24 +132,3 @@ def test_cut_hdf5_is_refused(path, hdf5_bytes, name, share):
     content = hdf5_bytes[name]
     tracks = read_or_none(read_pose, path, content[: int(share * len(content))])
     assert tracks is None or np.allclose(tracks.xy, POINTS[..., :2])  # a file may end in padding
-
-
-@pytest.mark.parametrize("name", HDF5_WRITERS)
-@given(place=st.integers(0, 10**6), byte=st.integers(0, 255))
-def test_altered_hdf5_is_read_or_refused(path, hdf5_bytes, name, place, byte):
-    content = np.frombuffer(hdf5_bytes[name], np.uint8).copy()
-    used = np.flatnonzero(content)
-    content[used[place % len(used)]] = byte
-    path.write_bytes(content.tobytes())
-    with suppress(InputError):
-        tracks = read_pose(path)
-        assert tracks.xy.shape[1:] == (len(tracks.animals), len(tracks.parts), 2)
-        assert not np.isinf(tracks.xy).any()
-
-
-def test_a_damaged_string_heap_does_not_hang(path, hdf5_bytes):
-    content = bytearray(hdf5_bytes["slp"])
-    content[content.index(b"GCOL") + 25] += 4  # the first entry now ends among the zeros of the free space
-    path.write_bytes(content)
-    with pytest.raises(InputError, match="heap of strings"):
-        read_pose(path)

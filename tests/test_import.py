@@ -3,61 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from lab_samples import BENTO, BOUTS, CALTECH, PARTS, boris, dlc_frame, sleap_csv, walk
+from lab_samples import BENTO, BOUTS, CALTECH, PARTS, SNIFF, Lab, boris, sleap_csv, unlabelled, walk
 
 from lib.errors import InputError
-from lib.io.dataset import annotation_path, read_dataset, tracking_path
-from lib.io.tracking import read_annotation, read_tracking
-from lib.stages import import_files
-
-DECLARED = 'self = ["rear"]\ndirected = ["sniff", "attack"]\nundirected = ["huddle, close"]\nbackground = ["none"]\n'
-SNIFF = ("resident", "sniff", 1, 2)
-
-
-class Lab:
-    """A folder with two pose files of 10 s, labels for the first, and declarations."""
-
-    def __init__(self, folder):
-        self.folder, self.out = folder, folder / "out"
-        folder.mkdir()
-        self.pose("cage1.csv", walk())
-        self.pose("cage2.csv", walk(seed=1))
-        self.write("labels.csv", boris([SNIFF]))
-        self.write("dataset.toml", DECLARED)
-
-    def write(self, name, text):
-        (self.folder / name).parent.mkdir(exist_ok=True)
-        (self.folder / name).write_text(text, encoding="utf-8")
-
-    def pose(self, name, points, **names):
-        self.write(name, dlc_frame(points, **names).to_csv(lineterminator="\n"))
-
-    def run(self, *rows, model=None):
-        """Import rows that differ as given from cage1 with its labels."""
-        rows = [{"pose": "cage1.csv", "fps": 30, "px_per_cm": 10, "labels": "labels.csv"} | row for row in rows or [{}]]
-        columns = list(dict.fromkeys(column for row in rows for column in row))
-        lines = [columns, *([f'"{row.get(column, "")}"' for column in columns] for row in rows)]
-        self.write("table.csv", "".join(",".join(line) + "\n" for line in lines))
-        import_files.run(self.folder / "table.csv", self.out, model)
-        return read_dataset(self.out).videos
-
-    def bouts(self, video):
-        return [tuple(bout) for bout in read_annotation(annotation_path(self.out, video)).to_numpy().tolist()]
-
-    def tracks(self, video):
-        return read_tracking(tracking_path(self.out, video))
-
-    def contents(self):
-        return {path.relative_to(self.out): path.read_bytes() for path in self.out.rglob("*") if path.is_file()}
+from lib.io.dataset import read_dataset, tracking_path
 
 
 @pytest.fixture
 def lab(tmp_path):
     return Lab(tmp_path / "Käfige")
-
-
-def unlabelled(pose="cage2.csv", **cells):
-    return {"pose": pose, "labels": ""} | cells
 
 
 def test_kinds_give_agents_and_targets_and_overlaps_stay(lab):
@@ -98,7 +52,7 @@ def test_columns_roles_and_window_survive(lab):
     extra = {"group": "KO", "Dose (mg)": "1,5", "video_id": "v1", "window_start_s": 2, "lab": "../Müller: A"}
     train, test = lab.run(roles | extra, unlabelled())
     kept = {"mouse1_name": "=guest", "mouse2_name": "resident", "group": "KO", "Dose (mg)": "1,5", "name": "cage1"}
-    kept |= {"mouse1_track": "intruder", "mouse1_subject": "B6"}
+    kept |= {"mouse1_track": "intruder", "mouse1_subject": "B6", "mouse1_role": "=guest"}
     assert train.columns == kept | {"mouse2_id": "007", "table_video_id": "v1", "lab": "../Müller: A"}
     assert (train.window, train.part_sources["ear_left"]) == ([60, None], "L_ear")
     assert lab.bouts(train) == [(1, 2, "sniff", 90, 120)]
@@ -153,21 +107,22 @@ def test_among_three_animals_the_target_must_be_named(lab):
     assert lab.bouts(lab.run()[0]) == [(1, 3, "sniff", 30, 60)]
 
 
-def test_cutoff_scale_and_unknown_parts(lab, capsys):
+def test_cutoff_scale_and_a_part_of_any_name(lab, capsys):
     points = walk()
     points[:30, :, :, 2] = 0.01
     lab.pose("cage1.csv", points, parts=("snout", "L_ear", "marker", "tailbase"))
     (video,) = lab.run({"px_per_cm": ""})
     tracks, declarations, said = lab.tracks(video), read_dataset(lab.out).declarations, capsys.readouterr()
     assert np.isnan(tracks.xy[:30]).all() and (tracks.likelihood[30:] == np.float32(0.9)).all()
-    assert (video.px_per_cm, declarations.min_likelihood, declarations.ignored_body_parts) == (None, 0.05, ["marker"])
+    assert (video.px_per_cm, declarations.min_likelihood, declarations.ignored_body_parts) == (None, 0.05, [])
+    assert "marker" in tracks.parts
     assert "10.0%" in said.out and "body length (10.0 px/cm" in said.err
 
 
-def test_a_models_declarations_apply(lab):
+def test_a_models_declarations_apply(lab, capsys):
     lab.pose("cage1.csv", walk(), parts=(*PARTS[:3], "rump"))
-    with pytest.raises(InputError, match='tail_base = "rump"'):
-        lab.run()
+    lab.run()
+    assert 'tail_base = "rump"' in capsys.readouterr().err
     lab.write("dataset.toml", "")
     (video,) = lab.run(unlabelled("cage1.csv"))
     assert ("rump" in lab.tracks(video).parts, video.whitelist) == (True, [])

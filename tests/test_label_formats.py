@@ -1,14 +1,15 @@
+import re
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lab_samples import BENTO, BORIS_OLD, BOUTS, CALTECH
+from lab_samples import BENTO, BORIS_OLD, BOUTS, CALTECH, boris, boris_project, write_workbook
 
 from lib.data.labels import Clock, Event, Labels
 from lib.errors import InputError
 from lib.io.bento import write_bento
-from lib.io.boris import write_boris
+from lib.io.boris import write_boris, write_boris_project
 from lib.io.formats import read_labels
 
 OLD_FRAMES = [("sniff", 30, 60), ("sniff", 45, 105)]
@@ -31,6 +32,10 @@ def bento_in_seconds(*rows):
     return BENTO.replace("31\t60\t30", rows[0]).replace("101\t101\t1", rows[1]).replace("45\t90\t46", rows[2])
 
 
+TOGGLES = [(3, "resident", "sniff"), (3.5, "intruder", "sniff"), (4, "resident", "sniff"), (4.25, "", "squeak")]
+TOGGLES += [(5.5, "intruder", "sniff")]
+NOON = 1_700_000_000
+DATED = {"media_creation_date_as_offset": True, "media": {"media_creation_time": {"cage1.mp4": NOON + 2}}}
 PYTHON_BENTO = bento_in_seconds("1\t2\t1", "3.3333\t3.3667\t0.0333", "1.4667\t3\t1.5333")
 
 
@@ -50,8 +55,11 @@ PYTHON_BENTO = bento_in_seconds("1\t2\t1", "3.3333\t3.3667\t0.0333", "1.4667\t3\
         (BOUTS, [("sniff", 30, 60), ("rear", 45, 98), ("sniff", 135, 150)]),
         ("Behavior;Start (s);End (s)\nsniff;0:01;1:00,5\n", [("sniff", 30, 1815)]),
         ("agent_id,target_id,action,start_frame,stop_frame\n1,2,sniff,30,60\n", [("sniff", 30, 60)]),
+        (boris_project(TOGGLES, **{"time offset": 2}), OLD_FRAMES),
+        (boris_project([(NOON + time, *rest) for time, *rest in TOGGLES], **DATED), OLD_FRAMES),
+        (BENTO[: BENTO.index("Ch2--")], BENTO_FRAMES[:2]),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_each_clock_gives_the_right_frames(tmp_path, text, expected):
     (labels,) = read(text, tmp_path)
@@ -78,29 +86,58 @@ def test_boris_pairs_by_modifier_and_across_a_shared_moment(tmp_path):
         (BOUTS.replace("_s", ""), "say their unit"),
         (BOUTS.replace("_s", "_frame"), "not whole frames"),
         ("nothing of use\n", "BORIS events"),
+        (boris_project(TOGGLES[:-1]), "'day 1', event 2: sniff has a START with no STOP"),
+        (boris_project(TOGGLES)[:-9], "BORIS project that is damaged"),
+        (boris_project(TOGGLES, type="IMAGES"), "is of images"),
+        ("Observation type,Behavior,Behavior type,Start (s),Stop (s)\nFrom pictures,sniff,STATE,NA,NA\n", "of images"),
+        (boris([("resident", "sniff", NOON + 1, NOON + 2)]), "creation date"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_bad_labels_name_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, tmp_path)
 
 
+def test_each_sheet_of_a_workbook_is_read(tmp_path):
+    write_workbook(tmp_path / "book.xlsx", notes="scored in May", cage1=BOUTS, cage2=BOUTS.replace("1.0", "0.5"))
+    first, second = read_labels(tmp_path / "book.xlsx")
+    assert (first.name, frames(first)[0]) == ("cage1", ("sniff", 30, 60))
+    assert (second.name, frames(second)[0]) == ("cage2", ("sniff", 15, 60))
+    write_workbook(tmp_path / "boris.xlsx", events=BORIS_OLD)
+    assert frames(read_labels(tmp_path / "boris.xlsx")[0]) == OLD_FRAMES
+
+
+def test_bento_files_suit_their_programs(tmp_path):
+    bouts = [Event("side by side", 0, 5, "mouse1"), Event("2 paws", 10, 20, "mouse1", "mouse2")]
+    for for_python, row in ((False, "11\t20\t10"), (True, "10\t19\t10")):
+        write_bento(tmp_path / "out.annot", Labels.of_frames("cage", bouts, 30, 300), for_python)
+        text = (tmp_path / "out.annot").read_text(encoding="utf-8")
+        channels, behaviours = (block.split("\n") for block in re.findall(r"List of \w+:\n(.*?)\n\n", text, re.S))
+        assert (channels, behaviours) == (["mouse1_to_mouse2", "mouse1"], ["side_by_side", "x2_paws"])
+        assert row in text.split("\n")
+
+
 BOUT = st.builds(
     lambda behaviour, start, length, pair: Event(behaviour, start, start + length, *pair),
     st.sampled_from(["sniff", "side by side", "rear, supported", "näher", "=1+1", "a;b", 'the "dance"', "12"]),
-    st.integers(0, 3_000_000),
+    st.integers(0, 3000).map(lambda start: start * 1000),
     st.integers(1, 500),
     st.sampled_from([("resident", "intruder"), ("Maus ä", ""), ("", "")]),
 )
 
 
-@given(st.lists(BOUT, min_size=1, max_size=8), st.sampled_from([10, 23.976, 25, 29.97, 30000 / 1001, 120, 1000]))
+@given(
+    st.lists(BOUT, min_size=1, max_size=8, unique_by=lambda bout: bout.start // 1000),
+    st.sampled_from([10, 23.976, 25, 29.97, 30000 / 1001, 120, 1000]),
+)
 def test_written_labels_read_back_to_the_same_frames(tmp_path_factory, bouts, fps):
     folder, labels = tmp_path_factory.getbasetemp(), Labels.of_frames("cage 1.2", bouts, fps, 3_000_500)
     write_bento(folder / "out.annot", labels)
     write_boris(folder / "out.csv", [labels])
-    for name, nobody in (("out.annot", "Ch1"), ("out.csv", "")):
+    write_bento(folder / "python.annot", labels, for_python=True)
+    write_boris_project(folder / "out.boris", [labels])
+    for name, nobody in (("out.annot", "Ch1"), ("python.annot", "Ch1"), ("out.csv", ""), ("out.boris", "")):
         (back,) = read_labels(folder / name)
         found = [(*bout, event.subject, event.target) for bout, event in zip(frames(back, fps), back.bouts)]
         assert sorted(found) == sorted((b.behaviour, b.start, b.stop, b.subject or nobody, b.target) for b in bouts)

@@ -3,7 +3,7 @@ import pickle
 import h5py
 import numpy as np
 import pytest
-from lab_samples import PARTS, dlc_frame, sleap_csv, walk, write_analysis, write_slp
+from lab_samples import PARTS, dlc_frame, simba_csv, sleap_csv, walk, write_analysis, write_slp
 
 from lib.data.skeleton import canonical_part
 from lib.errors import InputError
@@ -24,10 +24,20 @@ WRITERS = {
     "dlc of two types.h5": lambda path: (
         dlc_frame(POINTS).astype({("DLC", "intruder", "tailbase", "y"): "float32"}).to_hdf(path, key="df")
     ),
+    "lightning pose.csv": lambda path: with_extra_columns(dlc_frame(POINTS)).to_csv(path),
+    "lightning pose.h5": lambda path: with_extra_columns(dlc_frame(POINTS)).to_hdf(path, key="df"),
+    "simba.csv": lambda path: path.write_text(simba_csv(POINTS), encoding="utf-8"),
+    "simba input.csv": lambda path: path.write_text("scorer,IMPORTED_POSE\n" + simba_csv(POINTS), encoding="utf-8"),
     "sleap.csv": lambda path: path.write_text(sleap_csv(POINTS), encoding="utf-8"),
     "käfig.analysis.h5": lambda path: write_analysis(path, POINTS),
     "käfig.slp": lambda path: write_slp(path, POINTS),
 }
+
+
+def with_extra_columns(frame):
+    for point in dict.fromkeys(column[:-1] for column in frame):
+        frame[(*point, "x_ens_var")] = 2.0
+    return frame
 
 
 def read_text(text, folder):
@@ -58,6 +68,28 @@ def test_frames_keep_their_numbers(tmp_path):
         np.testing.assert_allclose(tracks.xy[100:], POINTS[..., :2], rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # sleap-io, writing the sample
+@pytest.mark.parametrize("times", [None, np.arange(12) / 29.97], ids=["frames", "seconds"])
+def test_nwb_keeps_track_names_and_frames_without_an_animal(tmp_path, times):
+    points = POINTS.copy()
+    points[[0, 5, 6]] = points[8, 1] = np.nan
+    write_slp(tmp_path / "pose.nwb", points, video_timestamps=np.arange(12.0) if times is None else times)
+    tracks = read_pose(tmp_path / "pose.nwb")
+    assert tracks.animals == ["track_0", "track_1"]
+    np.testing.assert_allclose(tracks.xy[:, :, [tracks.parts.index(p) for p in PARTS]], points[..., :2], rtol=1e-6)
+
+
+def test_a_sleap_csv_keeps_its_order_of_tracks(tmp_path):
+    points = POINTS.copy()
+    points[0, 0] = np.nan
+    assert read_text(sleap_csv(points, ("white", "black")), tmp_path).animals == ["white", "black"]
+
+
+def test_instances_without_a_track_are_counted(tmp_path):
+    text = sleap_csv(POINTS).replace("track_1,3,", ",3,").replace("track_0,4,", ",4,")
+    assert "2 of 24 instances have no track" in read_text(text, tmp_path).remarks[0]
+
+
 def test_a_users_instance_beats_a_prediction(tmp_path):
     tracks = read_text(sleap_csv(POINTS) + "track_1,3,nan" + ",5,6," * 4 + "\n", tmp_path)
     assert tracks.xy[3, 1].tolist() == [[5, 6]] * 4
@@ -85,12 +117,26 @@ def test_analysis_file_without_tracks_is_one_animal(tmp_path):
         (dlc_frame(POINTS).to_csv().replace("likelihood", "z"), "2D output"),
         (dlc_frame(POINTS).to_csv()[:-40], "not 25 cells"),
         (dlc_frame(POINTS).iloc[:0].to_csv(), "no frames|not 25 cells"),
+        (dlc_frame(POINTS * 1000).to_csv(), "not pixels"),
+        (dlc_frame(POINTS).to_csv(sep=";").replace(";0.9;", ";9.000.000;"), "9.000.000', which are not pixels"),
+        (dlc_frame(POINTS).set_axis([f"labeled-data/img{n}.png" for n in range(12)]).to_csv(), "training images"),
+        ("time,sniff,rear\n0.0,0,1\n0.1,1,1\n", "binary table"),
+        ("behaviour,start_s,stop_s\nsniff,1,2\n", "holds labels .table of bouts., but is given as pose"),
+        ("RIFF1234AVI LIST", "is a video"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_bad_text_names_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read_text(text, tmp_path)
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_training_images_in_an_h5_file_are_named(tmp_path, layout):
+    images = [f"img{number}.png" for number in range(12)]
+    dlc_frame(POINTS).set_axis(images).to_hdf(tmp_path / "CollectedData.h5", key="df", format=layout)
+    with pytest.raises(InputError, match="training images"):
+        read_pose(tmp_path / "CollectedData.h5")
 
 
 def test_a_project_of_several_videos_is_refused(tmp_path):
@@ -123,6 +169,12 @@ def test_python_objects_in_an_h5_file_are_not_loaded(tmp_path):
         ("mouse_1_nose mouse_1_tail_1 mouse_2_nose mouse_2_tail_1 corner_a", ["mouse_1", "mouse_2"]),
         ("snoutA tailA snoutB tailB", ["A", "B"]),
         ("a_kopf a_rumpf a_po b_kopf b_rumpf b_po c_kopf c_rumpf c_po", ["a", "b", "c"]),
+        ("nose Lear tail_base nose2 Lear2 tail_base2", ["1", "2"]),
+        ("nose left_ear tail_base intruder_snout intruder_tailbase", ["intruder", "unmarked"]),
+        ("snout tailbase intruder_snout", ["intruder", "unmarked"]),
+        ("a_nose a_tailbase b_snout b_tail_base center", ["a", "b"]),
+        ("nose tail nose_tip tail_tip nose_bridge nose_pad", []),
+        ("nose mid_back mid_backend mid_backend2 left_ear left_ear_tip tail_base tail1 tail2 head_midpoint", []),
         ("nose left_ear right_ear left_hip right_hip tail_base", []),
         ("left_ear right_ear left_hip right_hip left_paw right_paw", []),
         ("nose spine_1 spine_2 spine_3 tail_1 tail_2 tail_3", []),

@@ -1,6 +1,7 @@
 """What every label reader returns, and what the label writers take."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -11,6 +12,7 @@ from .tracks import MAX_FRAMES
 
 MADE_BY = "labels_made_by"  # the column, or field, of any file that says MODEL where a model wrote the labels
 MODEL = "model"
+VIDEO_EXTENSION = r"\.(?i:mp4|avi|mov|mkv|mpe?g|mjpe?g|wmv|asf|m4v|m?ts|m2ts|webm|flv|ogv|h26[45]|seq|tiff?)"
 
 
 class Clock(Enum):
@@ -43,6 +45,15 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """An event that cannot be read. It stops an import only if its recording, behaviour and time are used."""
+
+    error: InputError
+    behaviour: str = ""  # "" where any may be meant
+    start: float = -math.inf  # what the file says of earlier times still holds
+
+
+@dataclass(frozen=True)
 class ScoredVideo:
     """A video that was scored, as far as the label file describes it."""
 
@@ -50,6 +61,8 @@ class ScoredVideo:
     fps: float | None = None
     duration_s: float | None = None
     start_s: float | None = 0.0  # on the labels' clock; later than 0 where videos were played one after another
+    playlist: tuple[str, ...] = ()  # the names of all the videos that were played in turn, if there are several
+    playlist_s: float | None = None  # how long those last together
     file: str = ""  # for the writers: where the video is
 
 
@@ -64,7 +77,8 @@ class Labels:
     videos: Sequence[ScoredVideo] = ()
     behaviours: Sequence[str] = ()  # the ethogram, where the file lists one
     span: tuple[float, float, Clock] | None = None  # what was scored, where the file says
-    has_channels: bool = False  # subjects are streams or channels, which may or may not stand for animals
+    channels: Sequence[str] = ()  # where subjects are streams or channels, which may or may not stand for animals
+    faults: Sequence[Fault] = ()
     made_by_model: bool = False
 
     @classmethod
@@ -86,6 +100,11 @@ class Labels:
     @property
     def fps(self) -> float | None:
         return self.videos[0].fps if self.videos else None
+
+
+def video_stem(file: str) -> str:
+    """A video's name without folder and extension. The end of `cage1.2` is no extension."""
+    return re.sub(VIDEO_EXTENSION + "$", "", re.split(r"[/\\]", file.strip())[-1])
 
 
 def checked(event: Event, path: Path) -> Event:

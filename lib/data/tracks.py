@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 MAX_FRAMES = 20_000_000  # a week at 30 fps
 MAX_POINTS = 500_000_000  # frames x animals x parts: 4 GB
+# Above the 0.01 that DeepLabCut gives the points it fills in, and below the 0.1 under which it stitches none.
+DEFAULT_MIN_LIKELIHOOD = 0.05
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class Tracks:
     animals: list[str]  # the file's own names; "" for an only animal without one
     parts: list[str]
     likelihood: np.ndarray | None = None  # float32 [frames, animals, parts]
+    landmarks: dict[str, np.ndarray] = field(default_factory=dict)  # points of no animal, each [frames, 2]
+    scorer: str = ""  # the tracker's name for its model, which it also adds to the file's name
+    video: str = ""  # the video's path, where the file gives it
+    remarks: tuple[str, ...] = ()  # what the reader had to leave out
 
 
 def with_missing_as_nan(points: np.ndarray) -> np.ndarray:
@@ -39,6 +45,22 @@ def without_doubted(tracks: Tracks, min_likelihood: float) -> Tracks:
         return tracks
     doubted = tracks.likelihood < np.float32(min_likelihood)
     return replace(tracks, xy=np.where(doubted[..., None], np.float32(np.nan), tracks.xy))
+
+
+def joined(tracks: Tracks, groups: list[list[int]], names: list[str]) -> Tracks:
+    """An animal for each group of tracks. In each frame it takes the first of its tracks that is present."""
+    if groups == [[track] for track in range(len(tracks.animals))]:
+        return replace(tracks, animals=names)
+    present = ~np.isnan(tracks.xy[..., 0]).all(axis=2)
+    source = np.stack([np.array(group)[present[:, group].argmax(axis=1)] for group in groups], axis=1)
+    frame = np.arange(len(present))[:, None]
+    likelihood = None if tracks.likelihood is None else tracks.likelihood[frame, source]
+    return replace(tracks, xy=tracks.xy[frame, source], animals=names, likelihood=likelihood)
+
+
+def as_landmark(xy: np.ndarray, likelihood: np.ndarray | None) -> np.ndarray:
+    """A fixed point's places [frames, 2], without those that the tracker doubted."""
+    return xy if likelihood is None else np.where(likelihood[:, None] < DEFAULT_MIN_LIKELIHOOD, np.nan, xy)
 
 
 def without_parts(tracks: Tracks, ignored: Iterable[str]) -> Tracks:

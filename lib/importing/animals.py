@@ -1,16 +1,16 @@
 """Which track is which animal, and which animal a label means."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..console import warn
-from ..data.tracks import Tracks
+from ..data.tracks import Tracks, joined
 from ..errors import InputError
 from ..io.tables import plain
 from ..io.tracking import MAX_ANIMALS
-from ..pose.quality import MIN_PRESENCE, fragmentation, presence, take_turns
+from ..pose.quality import MIN_PRESENCE, false_tracks, fragmentation, presence, take_turns, with_namesakes_joined
 from .table import ANIMAL_FIELDS, Row
 
 JOIN_TRACKS = (
@@ -34,14 +34,28 @@ class Animal:
     @property
     def is_anonymous(self) -> bool:
         """Has it no name but the one that a tracker makes up?"""
-        return not self.subjects and bool(re.fullmatch(r"(track|individual|animal|mouse)?\d*", plain(self.name)))
+        return not self.subjects and bool(
+            re.fullmatch(r"(track|individual|animal|mouse|untracked|poseestimation)?\d*", plain(self.name))
+        )
 
 
-def choose_animals(row: Row, tracks: Tracks, window: slice) -> tuple[list[Animal], Tracks]:
+def choose_animals(row: Row, tracks: Tracks, window: slice, min_likelihood: float) -> tuple[list[Animal], Tracks]:
     """The recording's animals, as mice 1, 2, ..., and their tracks in that order."""
+    tracks = with_namesakes_joined(tracks, row.pose)
+    likelihood = None if tracks.likelihood is None else tracks.likelihood[window]
+    false = false_tracks(replace(tracks, xy=tracks.xy[window], likelihood=likelihood), min_likelihood)
     present = presence(tracks.xy[window])
-    named = _named_tracks(row, tracks.animals)
-    groups = _complete(named, row, tracks.animals, present) if named else _all_tracks(row, tracks.animals, present)
+    if named := _named_tracks(row, tracks.animals):
+        groups = _complete(named, row, tracks.animals, present, false)
+    else:
+        groups = _all_tracks(row, tracks.animals, present, false)
+    for track, name in enumerate(tracks.animals):
+        if not any(track in group for group in groups):
+            warn(
+                f"{row.pose}: the track {name!r} is left out, since it {false.get(track, 'is not named in the table')}."
+            )
+        elif track in false and [track] in groups:
+            warn(f"{row.pose}: the table names the track {name!r}, but it {false[track]}.")
     for number in range(len(groups) + 1, MAX_ANIMALS + 1):
         if any(row.text(f"mouse{number}_{field}") for field in ANIMAL_FIELDS):
             cause = f"mouse{number} is described, but {row.pose.name} gives {len(groups)} animal(s)"
@@ -56,7 +70,7 @@ def choose_animals(row: Row, tracks: Tracks, window: slice) -> tuple[list[Animal
         )
         for number, group in enumerate(groups, 1)
     ]
-    return animals, _joined(tracks, groups, [animal.name for animal in animals])
+    return animals, joined(tracks, groups, [animal.name for animal in animals])
 
 
 def _named_tracks(row: Row, names: list[str]) -> dict[int, list[int]]:
@@ -77,22 +91,23 @@ def _named_tracks(row: Row, names: list[str]) -> dict[int, list[int]]:
     return named
 
 
-def _all_tracks(row: Row, names: list[str], present: np.ndarray) -> list[list[int]]:
-    kept = np.flatnonzero(present.any(axis=0)).tolist() or list(range(len(names)))
-    if cause := fragmentation(present, names):
+def _all_tracks(row: Row, names: list[str], present: np.ndarray, false: dict[int, str]) -> list[list[int]]:
+    kept = [track for track in range(len(names)) if track not in false]
+    if cause := fragmentation(present, names, false):
         raise InputError(row.pose, cause, JOIN_TRACKS)
     if len(kept) > MAX_ANIMALS:
         raise InputError(row.pose, f"has {len(kept)} tracks, past the limit of {MAX_ANIMALS} animals", JOIN_TRACKS)
-    _warn_left_out(row, [name for track, name in enumerate(names) if track not in kept], "they hold no point")
     if {plain(names[track]) for track in kept} == {f"mouse{n}" for n in range(1, len(kept) + 1)}:
         kept.sort(key=lambda track: int(plain(names[track]).removeprefix("mouse")))
     return [[track] for track in kept]
 
 
-def _complete(named: dict[int, list[int]], row: Row, names: list[str], present: np.ndarray) -> list[list[int]]:
+def _complete(
+    named: dict[int, list[int]], row: Row, names: list[str], present: np.ndarray, false: dict[int, str]
+) -> list[list[int]]:
     """Check the table's choice of tracks. If it names one animal of a pair, the other track is the partner."""
     others = [track for track in range(len(names)) if not any(track in group for group in named.values())]
-    sound = [track for track in others if present[:, track].mean() >= MIN_PRESENCE]
+    sound = [track for track in others if track not in false and present[:, track].mean() >= MIN_PRESENCE]
     for number, group in named.items():
         seen = np.asarray(present[:, group].any(axis=1))
         for track in sound:
@@ -101,25 +116,9 @@ def _complete(named: dict[int, list[int]], row: Row, names: list[str], present: 
                 raise InputError(row.pose, cause, f"{JOIN_TRACKS} If it is another animal, set the window.")
     if len(sound) == 1 and set(named) in ({1}, {2}):
         named = {1: sound, 2: sound} | named
-        others.remove(sound[0])
     if unnamed := sorted(set(range(1, max(named))) - set(named)):
         raise row.error(f"mouse{unnamed[0]}_track is empty", "Number the animals from 1, without gaps.")
-    _warn_left_out(row, [names[track] for track in others], "the table gives them to no animal")
     return [named[number] for number in sorted(named)]
-
-
-def _warn_left_out(row: Row, names: list[str], reason: str) -> None:
-    if names:
-        warn(f"{row.pose}: tracks left out, since {reason}: {', '.join(names)}")
-
-
-def _joined(tracks: Tracks, groups: list[list[int]], names: list[str]) -> Tracks:
-    """Each animal takes, in each frame, the first of its tracks that is present."""
-    present = presence(tracks.xy)
-    source = np.stack([np.array(group)[present[:, group].argmax(axis=1)] for group in groups], axis=1)
-    frame = np.arange(len(present))[:, None]
-    likelihood = None if tracks.likelihood is None else tracks.likelihood[frame, source]
-    return Tracks(tracks.xy[frame, source], names, tracks.parts, likelihood)
 
 
 def find_animal(name: str, animals: list[Animal]) -> int | None:

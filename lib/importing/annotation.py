@@ -1,46 +1,164 @@
-"""From labels that name an actor, or nobody, to bouts with an agent and a target."""
+"""From labels that name an actor, or nobody, to bouts with an agent and a target. Each behaviour's kind decides."""
 
 import json
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ..console import warn
+from ..data.declarations import KINDS, Declarations, with_model
 from ..data.labels import Event, Labels
 from ..data.video import Pair
 from ..errors import InputError
+from ..io.tables import plain
 from ..io.tracking import BOUT_COLUMNS
 from .animals import Animal, find_animal
-from .behaviours import Kinds, spelt
 from .table import Row
+
+Kinds = dict[str, str]  # behaviour -> "self", "directed", "undirected" or "background"
+Aims = dict[str, tuple[str, str]]  # such as explore_novel -> its behaviour and the thing that it is aimed at
+NO_TARGET = ("", "none", "na", "n/a")
+EITHER = " + "  # between the two animals of an undirected bout, in the files that `export` writes
 
 
 @dataclass(frozen=True)
 class Annotation:
     bouts: pd.DataFrame  # `BOUT_COLUMNS`
     kinds: Kinds  # of every behaviour that the labels use
+    aims: Aims
     behaviours: list[str]  # those that were scored; empty if neither the table nor the file says
-    agents: list[int]  # the animals that were scored
+    agents: list[int]  # the animals that the table lists as scored, or else those that the labels name
+    subjects: list[str]  # the labels' names for those
+    made_by_model: bool
 
 
-def annotate(row: Row, labels: Labels, bouts: list[Event], animals: list[Animal], declared: Kinds) -> Annotation:
-    """`bouts` are those of `labels` in frames."""
-    asked = scored_behaviours(row, declared)
-    bouts = _wanted(row, labels, [replace(b, behaviour=spelt(b.behaviour, declared)) for b in bouts], declared, asked)
+def declared_kinds(declarations: Declarations) -> Kinds:
+    """Names take the form of accent that tables are read with, or whitelist and annotation would differ."""
+    return {unicodedata.normalize("NFC", name): kind for kind in KINDS for name in getattr(declarations, kind)}
+
+
+def with_kinds(declarations: Declarations, kinds: Kinds) -> Declarations:
+    def named(kind: str) -> list[str]:
+        return [name for name in kinds if kinds[name] == kind]
+
+    return replace(declarations, **{kind: named(kind) for kind in KINDS})  # type: ignore[arg-type]
+
+
+def on_top_of(model: Declarations, own: Declarations) -> Declarations:
+    """`with_model`, and with each behaviour in the model's spelling."""
+    kinds = declared_kinds(model)
+    kinds |= {spelt(name, kinds): kind for name, kind in declared_kinds(own).items()}
+    return with_kinds(with_model(own, model), kinds)
+
+
+def spelt(name: str, known: Collection[str]) -> str:
+    """The known spelling of a name that differs from it only in case or spacing; else the name itself."""
+    return name if name in known else next((other for other in known if plain(other) == plain(name)), name)
+
+
+def used_labels(
+    row: Row, labels: Labels, animals: list[Animal], landmarks: Collection[str], declared: Kinds
+) -> tuple[Labels, Aims]:
+    """The labels in the declared spelling, without background and without what the table does not list as scored."""
+    if points := sorted({event.behaviour for event in labels.points}):
+        warn(f"{row.labels}: point events have no duration, and are left out: {', '.join(points)}")
+    bouts = [replace(bout, behaviour=spelt(bout.behaviour, declared)) for bout in labels.bouts]
+    bouts = [bout for bout in bouts if declared.get(bout.behaviour) != "background"]
+    bouts, aims = _aimed_at_things(row, bouts, animals, landmarks, declared)
+    asked = scored_behaviours(row, declared, aims)
+
+    def is_used(name: str) -> bool:
+        return not asked or name in asked or (name in aims and aims[name][0] in asked)
+
+    def matters(name: str) -> bool:
+        is_listed = is_used(name) or any(other.startswith(f"{name}_") for other in asked)
+        return not name or (is_listed and declared.get(name) != "background")
+
+    if unlisted := sorted({bout.behaviour for bout in bouts if not is_used(bout.behaviour)}):
+        warn(f"{row.labels}: left out, since `behaviours` does not list them: {', '.join(unlisted)}")
+    faults = [fault for fault in labels.faults if matters(spelt(fault.behaviour, declared))]
+    if not (labels.bouts or faults or asked or labels.behaviours):
+        only = f", only {len(labels.points)} point events" if labels.points else ""
+        remedy = "If it was scored and nothing happened, list what was looked for in `behaviours`."
+        raise row.error(f"{row.labels or 'the recording'} holds no bouts{only}", remedy)
+    return replace(labels, bouts=[bout for bout in bouts if is_used(bout.behaviour)], faults=faults), aims
+
+
+def _aimed_at_things(
+    row: Row, bouts: list[Event], animals: list[Animal], landmarks: Collection[str], declared: Kinds
+) -> tuple[list[Event], Aims]:
+    """`explore` with the target or modifier `novel` becomes `explore_novel`, a behaviour of the animal alone."""
+    aims: Aims = {}
+    renamed = []
+    other_modifiers: dict[str, set[str]] = defaultdict(set)
+    for bout in bouts:
+        if plain(bout.target) in NO_TARGET:
+            bout = replace(bout, target="")
+        things = _things(bout, animals, landmarks, declared)
+        for thing in things:
+            name = spelt(f"{bout.behaviour}_{thing}", [*declared, *aims])
+            aims[name] = bout.behaviour, thing
+            renamed.append(replace(bout, behaviour=name, target="", modifiers=()))
+        if not things:
+            renamed.append(bout)
+            other_modifiers[bout.behaviour].update(name for name in bout.modifiers if not find_animal(name, animals))
+    for name, (_, thing) in aims.items():
+        if thing not in landmarks and name not in declared:
+            warn(f"{row.labels}: {thing!r} is no animal and no landmark. {name} needs its place: see `landmarks`.")
+    for behaviour, modifiers in other_modifiers.items():
+        if modifiers:
+            merged = (
+                f"{row.labels}: {behaviour} is one behaviour, whatever its modifier ({', '.join(sorted(modifiers))})"
+            )
+            example = json.dumps(f"{behaviour}_{min(modifiers)}", ensure_ascii=False)
+            warn(f"{merged}. To keep one apart, make it a landmark, or declare {example} under self in dataset.toml.")
+    return renamed, aims
+
+
+def _things(bout: Event, animals: list[Animal], landmarks: Collection[str], declared: Kinds) -> list[str]:
+    """What the bout is aimed at that is no animal. A target may be a slip for an animal, if the behaviour takes two."""
+    is_alone = declared.get(bout.behaviour, "self" if len(animals) == 1 else "") == "self"
+    things = []
+    for name in filter(None, (bout.target, *bout.modifiers)):
+        if name in ("self", bout.subject) or find_animal(name, animals):
+            continue
+        thing = spelt(name, landmarks)
+        is_declared = declared.get(spelt(f"{bout.behaviour}_{thing}", declared)) == "self"
+        if thing in landmarks or is_declared or (name == bout.target and is_alone):
+            things.append(thing)
+    return things
+
+
+def annotate(row: Row, labels: Labels, aims: Aims, animals: list[Animal], declared: Kinds) -> Annotation:
+    """From `used_labels`, with the bouts in frames."""
+    bouts = [_with_one_subject(bout, animals) for bout in labels.bouts]
     cast = _cast(row, labels, bouts, animals)
-    kinds = _kinds(row, bouts, declared, len(animals))
+    kinds = _kinds(row, bouts, declared | dict.fromkeys(aims, "self"), len(animals))
     pairs = [_pair(row, bout, kinds[bout.behaviour], cast, animals) for bout in bouts]
     actors = {pair[0] for pair, bout in zip(pairs, bouts) if kinds[bout.behaviour] != "undirected"}
     ethogram = [name for name in (spelt(name, declared) for name in labels.behaviours) if name in declared]
-    behaviours = asked or ([*ethogram, *kinds] if labels.behaviours else [])
-    return Annotation(_merged(pairs, bouts), kinds, behaviours, _scored_animals(row, animals, actors, cast))
+    behaviours = scored_behaviours(row, declared, aims) or ([*ethogram, *kinds] if labels.behaviours else [])
+    agents = _scored_animals(row, animals, actors, cast)
+    subjects = [subject for subject, animal in cast.items() if animal and subject]
+    return Annotation(_merged(pairs, bouts), kinds, aims, behaviours, agents, subjects, labels.made_by_model)
 
 
-def scored_behaviours(row: Row, declared: Kinds) -> list[str]:
+def _with_one_subject(bout: Event, animals: list[Animal]) -> Event:
+    subject, _, partner = bout.subject.partition(EITHER)
+    if not partner or bout.target or find_animal(bout.subject, animals):
+        return bout
+    return replace(bout, subject="") if len(animals) == 2 else replace(bout, subject=subject, target=partner)
+
+
+def scored_behaviours(row: Row, declared: Kinds, aims: Aims) -> list[str]:
     """The behaviours in the row's cell. Commas separate too, unless they are part of a declared name."""
-    names = [spelt(name, declared) for name in row.names("behaviours")]
-    names = [spelt(part.strip(), declared) for n in names for part in ([n] if n in declared else n.split(","))]
-    if unknown := [name for name in names if name not in declared]:
+    known = [*declared, *aims, *(behaviour for behaviour, _ in aims.values())]
+    names = [spelt(name, known) for name in row.names("behaviours")]
+    names = [spelt(part.strip(), known) for n in names for part in ([n] if n in known else n.split(","))]
+    if unknown := [name for name in names if name not in known]:
         raise row.error(f"dataset.toml does not declare the behaviours {', '.join(unknown)}", _declare(unknown))
     return names
 
@@ -53,26 +171,14 @@ def _declare(names: list[str]) -> str:
     )
 
 
-def _wanted(row: Row, labels: Labels, bouts: list[Event], declared: Kinds, asked: list[str]) -> list[Event]:
-    """The bouts without background and without behaviours that the table does not list as scored."""
-    if not labels.bouts and not asked and not labels.behaviours:
-        cause = f"{row.labels} holds no bouts" + (f", only {len(labels.points)} point events" if labels.points else "")
-        raise row.error(cause, "If it was scored and nothing happened, list what was looked for in `behaviours`.")
-    if points := sorted({event.behaviour for event in labels.points}):
-        warn(f"{row.labels}: point events have no duration, and are left out: {', '.join(points)}")
-    bouts = [bout for bout in bouts if declared.get(bout.behaviour) != "background"]
-    if asked and (unlisted := sorted({bout.behaviour for bout in bouts} - set(asked))):
-        warn(f"{row.labels}: left out, since `behaviours` does not list them: {', '.join(unlisted)}")
-    return [bout for bout in bouts if not asked or bout.behaviour in asked]
-
-
 def _cast(row: Row, labels: Labels, bouts: list[Event], animals: list[Animal]) -> dict[str, int | None]:
     """The animal that each subject stands for, or None for nobody."""
     subjects = dict.fromkeys(bout.subject for bout in bouts)
+    subjects |= dict.fromkeys(channel for channel in labels.channels if find_animal(channel, animals))
     actor = _animal(row, row.text("actor"), animals) if row.text("actor") else None
-    if len(animals) == 1 and (labels.has_channels or (len(subjects) == 1 and animals[0].is_anonymous)):
+    if len(animals) == 1 and (labels.channels or (len(subjects) == 1 and animals[0].is_anonymous)):
         return dict.fromkeys(subjects, 1)
-    if labels.has_channels:
+    if labels.channels:
         cast = {subject: find_animal(subject, animals) for subject in subjects}
     else:
         cast = {subject: _animal(row, subject, animals) if subject else None for subject in subjects}
@@ -84,7 +190,8 @@ def _animal(row: Row, name: str, animals: list[Animal]) -> int:
         return number
     known = ", ".join(animal.name for animal in animals)
     cause = f"{name!r} matches no animal, or more than one, of {row.pose.name} ({known})"
-    raise row.error(cause, f"Say which it is, with columns such as mouse1_track and mouse1_subject = {name}.")
+    remedy = f"Say which it is, with columns such as mouse1_track and mouse1_subject = {name}"
+    raise row.error(cause, f"{remedy}; or, if it is an object, give its place in `landmarks`.")
 
 
 def _kinds(row: Row, bouts: list[Event], declared: Kinds, animals: int) -> Kinds:
@@ -134,15 +241,14 @@ def _targets(row: Row, bout: Event, agent: int, animals: list[Animal]) -> set[in
 
 
 def _scored_animals(row: Row, animals: list[Animal], actors: set[int], cast: dict[str, int | None]) -> list[int]:
-    """Those that the table lists, or else those that the labels name. Nobody is taken to have watched the rest."""
+    """Those that the table lists, or else those that the labels name."""
     listed = {_animal(row, name, animals) for name in row.names("scored_animals") or row.names("actor")}
     if row.text("scored_animals"):
         if unlisted := sorted(actors - listed):
             cause = f"{animals[unlisted[0] - 1].name} has bouts, but is not in scored_animals"
             raise row.error(cause, "Add it there, or correct which subject is which animal.")
         return sorted(listed)
-    named = listed | {animal for animal in cast.values() if animal}
-    return sorted(named or (animal.number for animal in animals))
+    return sorted(listed | {animal for animal in cast.values() if animal})
 
 
 def _merged(pairs: list[Pair], bouts: list[Event]) -> pd.DataFrame:

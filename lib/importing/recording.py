@@ -1,21 +1,33 @@
-"""Import one recording: its animals, parts, scale and bouts."""
+"""Import the table's recordings: each one's animals, body parts, landmarks and bouts."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
+from pathlib import Path
 
-from ..console import warn
+import numpy as np
+
+from ..console import progress, say, warn
 from ..data.declarations import Declarations
-from ..data.labels import Labels
-from ..data.skeleton import require_skeleton, unknown_parts
+from ..data.labels import Clock, Labels
+from ..data.skeleton import PARTS, match_parts, part_names, require_skeleton
 from ..data.tracks import Tracks, fingerprint_of, without_doubted, without_parts
+from ..data.video import Landmark, Video
 from ..errors import InputError
-from ..pose.quality import missing_share
+from ..io.dataset import annotation_path, tracking_path
+from ..io.formats import read_labels, read_pose
+from ..io.landmarks import LANDMARKS_FILE
+from ..io.tracking import write_annotation, write_tracking
+from ..pose import quality
 from .animals import Animal, choose_animals
-from .annotation import Annotation, annotate
-from .behaviours import declared_kinds
-from .identity import Identity
-from .parts import our_names
-from .table import Row
-from .timing import frame_range, put_on_frames
+from .annotation import Annotation, annotate, declared_kinds, used_labels
+from .landmarks import LandmarkTable, by_name, tracked_landmarks, with_fixed_points_apart
+from .observations import NameKey, Observations, frame_range, put_on_frames, recording_names, require_times_inside
+from .table import Identity, Row, identify_recording
+
+RODENT_LENGTH_CM = (3, 35)  # nose to tail base, from a mouse pup to a large rat
 
 
 @dataclass(frozen=True)
@@ -27,72 +39,197 @@ class Imported:
     animals: list[Animal]
     frames: int
     window: tuple[int, int]
+    file_parts: tuple[str, ...]  # as the pose file has them, fixed points among them
     part_sources: dict[str, str]  # our name -> the file's
-    ignored_parts: list[str]
+    landmarks: list[Landmark]
     missing_share: float  # as tracked
     missing_after_cutoff: float
     fingerprint: str
     annotation: Annotation | None = None
     scored: tuple[int, int] | None = None
+    labels_origin: tuple[Path, str, str] | None = None  # the file, observation and video that its bouts come from
 
     @property
     def split(self) -> str:
         return "train" if self.annotation else "test"
 
 
-def import_recording(
-    row: Row, identity: Identity, tracks: Tracks, labels: Labels | None, declarations: Declarations, for_training: bool
-) -> tuple[Imported, Tracks]:
-    """`for_training` says that the table has labels, so that no model's part names can apply later."""
-    frames = len(tracks.xy)
+def import_recordings(rows: list[Row], declarations: Declarations, folder: Path) -> list[Imported]:
+    """Write the parquet files, with one recording in memory at a time."""
+    importer = _Importer(declarations, folder, rows[0].table.parent / LANDMARKS_FILE)
+    recordings = [importer.run(row) for row in progress(rows, "importing", len(rows))]
+    # A fixed point shows only while the animal moves about, so what one recording shows holds for all of its project.
+    fixed: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for recording in recordings:
+        fixed[recording.file_parts] |= set(recording.file_parts) - set(recording.part_sources.values())
+    for index, recording in enumerate(recordings):
+        if fixed[recording.file_parts] & set(recording.part_sources.values()):
+            recordings[index] = importer.run(recording.row, fixed[recording.file_parts])
+    if names := sorted(set().union(*fixed.values())):
+        say(f"These points stand still while the animals move, so they are landmarks: {', '.join(names)}.")
+    importer.warn_of_unused_landmarks()
+    _require_distinct(recordings)
+    _warn_of_track_order(recordings)
+    uses = Counter(recording.identity.name for recording in recordings)
+    return [
+        replace(r, identity=replace(r.identity, name=r.identity.full_name)) if uses[r.identity.name] > 1 else r
+        for r in recordings
+    ]
+
+
+class _Importer:
+    """Imports one row after another, and reads only once the files that they share."""
+
+    def __init__(self, declarations: Declarations, folder: Path, shared_landmarks: Path) -> None:
+        self.declarations = declarations
+        self.folder = folder
+        self.observations = cache(lambda path: Observations(read_labels(path, keep_faulty=True)))
+        self.landmark_table = cache(LandmarkTable)
+        self.shared_landmarks = shared_landmarks if shared_landmarks.is_file() else None
+
+    def run(self, row: Row, fixed_points: Collection[str] = ()) -> Imported:
+        tracks = read_pose(row.pose)
+        names = recording_names(row, tracks)
+        recording, tracks = self._pose(row, tracks, set.union(*names), fixed_points)
+        if row.labels or row.has_no_events:
+            recording = self._with_labels(recording, tracks, names)
+        video = Video(recording.identity.id, row.lab, recording.split, row.fps)
+        write_tracking(tracking_path(self.folder, video), tracks)
+        if recording.annotation:
+            write_annotation(annotation_path(self.folder, video), recording.annotation.bouts)
+        return recording
+
+    def _pose(
+        self, row: Row, tracks: Tracks, names: set[NameKey], fixed_points: Collection[str]
+    ) -> tuple[Imported, Tracks]:
+        """The recording without its labels, and its points under our names."""
+        declared, ignored = self.declarations.body_parts, self.declarations.ignored_body_parts
+        cutoff = self.declarations.min_likelihood or 0
+        window = _window(row, len(tracks.xy))
+        tracks = without_parts(tracks, ignored)
+        require_skeleton(tracks.parts, declared, row.pose)
+        animals, tracked = choose_animals(row, tracks, slice(*window), cutoff)
+        tracked = with_fixed_points_apart(tracked, declared.values(), fixed_points)
+        kept = without_doubted(tracked, cutoff)
+        missing_after_cutoff = quality.missing_share(kept.xy)
+        if missing_after_cutoff == 1:
+            cause = "no point is tracked above min_likelihood"
+            remedy = "Track the video again, or lower min_likelihood."
+            if row.labels:
+                raise InputError(row.pose, cause, remedy)
+            warn(f"{row.pose}: {cause}. {remedy}")
+        _warn_of_pose(row, kept, declared)
+        landmarks = tracked_landmarks(row, kept, ignored)
+        for path in filter(None, (self.shared_landmarks, row.landmarks)):
+            landmarks += self.landmark_table(path).of(names)
+        ours = _our_names(kept.parts, declared)
+        recording = Imported(
+            row=row,
+            identity=identify_recording(row, tracks.scorer),
+            animals=animals,
+            frames=len(kept.xy),
+            window=window,
+            file_parts=tuple(tracks.parts),
+            part_sources=dict(zip(ours, kept.parts)),
+            landmarks=by_name(landmarks),
+            missing_share=quality.missing_share(tracked.xy),
+            missing_after_cutoff=missing_after_cutoff,
+            fingerprint=fingerprint_of(tracked),
+        )
+        return recording, replace(kept, parts=ours)
+
+    def _with_labels(self, recording: Imported, tracks: Tracks, names: list[set[NameKey]]) -> Imported:
+        row, animals, kinds = recording.row, recording.animals, declared_kinds(self.declarations)
+        labels = Labels([], Clock.SECONDS)
+        if row.labels:
+            labels = self.observations(row.labels).choose(row, names, recording.identity.name)
+        labels, aims = used_labels(row, labels, animals, [landmark.name for landmark in recording.landmarks], kinds)
+        tracked = np.asarray(quality.presence(tracks.xy).any(axis=1))
+        timed = put_on_frames(row, labels, set.union(*names), tracked)
+        annotation = annotate(row, replace(labels, bouts=timed.bouts), aims, animals, kinds)
+        origin = (row.labels.resolve(), labels.name, timed.video) if row.labels and timed.bouts else None
+        return replace(recording, annotation=annotation, scored=timed.scored, labels_origin=origin)
+
+    def warn_of_unused_landmarks(self) -> None:
+        if self.shared_landmarks and (unused := self.landmark_table(self.shared_landmarks).unused):
+            warn(f"{self.shared_landmarks}: no recording is called {', '.join(list(unused.values())[:10])}.")
+
+
+def _window(row: Row, frames: int) -> tuple[int, int]:
     window = frame_range(row.window_s, row.fps, frames)
     if window[0] >= window[1]:
         cause = f"the window holds no frame of {row.pose.name}, which lasts {frames / row.fps:.1f} s"
         raise row.error(cause, "Give it in seconds from the start of the video.")
-    animals, tracked = choose_animals(row, without_parts(tracks, declarations.ignored_body_parts), slice(*window))
-    kept = without_doubted(tracked, declarations.min_likelihood or 0)
-    ignored = _check_parts(row, kept, declarations, for_training)
-    missing, after_cutoff = missing_share(tracked.xy), missing_share(kept.xy)
-    if after_cutoff == 1:
-        cause, remedy = "no point is tracked above min_likelihood", "Track the video again, or lower min_likelihood."
-        if labels:
-            raise InputError(row.pose, cause, remedy)
-        warn(f"{row.pose}: {cause}. {remedy}")
-    names = our_names(kept.parts, declarations)
-    sources = dict(zip(names, kept.parts))
-    imported = Imported(
-        row, identity, animals, frames, window, sources, ignored, missing, after_cutoff, fingerprint_of(tracked)
-    )
-    if labels:
-        timed = put_on_frames(row, labels, frames)
-        annotation = annotate(row, labels, timed.bouts, animals, declared_kinds(declarations))
-        imported = replace(imported, annotation=annotation, scored=timed.scored)
-    return imported, replace(kept, parts=names)
+    require_times_inside(row, frames)
+    return window
 
 
-def _check_parts(row: Row, tracks: Tracks, declarations: Declarations, for_training: bool) -> list[str]:
-    """Return the unknown parts that the skeleton can do without. Say what scale stands in for a missing one."""
-    try:
-        require_skeleton(tracks.parts, declarations.body_parts, row.pose)
-    except InputError as error:
-        if for_training:
-            raise
-        warn(f"{error}\nIf the model was trained on these names, nothing is needed: its own names will apply.")
-        if row.px_per_cm is None:
-            warn(f"{row.pose}: px_per_cm is missing, so the scale will come from body length.")
-        return []
-    if row.px_per_cm is None:
-        from ..pose.loading import MOUSE_LENGTH_CM, pixels_per_cm_from_body
-
-        scale = pixels_per_cm_from_body(tracks, declarations.body_parts)
-        estimate = f"{scale:.1f} px/cm, for a body of {MOUSE_LENGTH_CM:g} cm" if scale > 0 else "but none is seen whole"
-        warn(f"{row.pose}: px_per_cm is missing, so the scale comes from body length ({estimate}).")
-    return unknown_parts(tracks.parts, declarations.body_parts, declarations.ignored_body_parts)
+def _our_names(parts: list[str], declared: Mapping[str, str]) -> list[str]:
+    """Our name for each part that we have one for, and the file's for the rest."""
+    pairs = zip(part_names(parts, declared), parts)
+    return [ours if ours in PARTS or theirs in PARTS else theirs for ours, theirs in pairs]
 
 
-def require_new(recording: Imported, copies: list[Imported]) -> None:
-    """`copies` are the earlier rows with the same points, which may stand only for other stretches of time."""
-    for other in copies:
-        if max(recording.window[0], other.window[0]) < min(recording.window[1], other.window[1]):
-            cause = f"the recording is listed twice: {recording.row.pose.name} has the points of line {other.row.line}"
-            raise recording.row.error(cause, "Remove one of the two rows.")
+def _warn_of_pose(row: Row, tracks: Tracks, declared: Mapping[str, str]) -> None:
+    swaps = quality.swap_frames(tracks.xy, quality.body_size(tracks.xy))
+    remarks = [*tracks.remarks, quality.swap_remark(len(swaps), len(tracks.xy), row.fps)]
+    length_px = body_length_px(tracks, declared)
+    if row.px_per_cm:
+        remarks.append(scale_remark(length_px, row.px_per_cm))
+    else:
+        from ..pose.loading import MOUSE_LENGTH_CM
+
+        estimate = f" ({length_px / MOUSE_LENGTH_CM:.1f} px/cm, for a body of {MOUSE_LENGTH_CM:g} cm)" * (length_px > 0)
+        remarks.append(f"px_per_cm is missing, so the scale comes from body length{estimate}")
+    if "tail_base" not in match_parts(tracks.parts, declared):
+        remarks.append(
+            f"none of its parts ({', '.join(tracks.parts)}) is known as the base of the tail. "
+            'If one is, name it in dataset.toml under [body_parts], as in tail_base = "rump"'
+        )
+    for remark in filter(None, remarks):
+        warn(f"{row.pose}: {remark}.")
+
+
+def body_length_px(tracks: Tracks, declared: Mapping[str, str]) -> float:
+    """As stage 1 measures it; NaN if no animal is seen from end to end."""
+    from ..pose.loading import MOUSE_LENGTH_CM, pixels_per_cm_from_body
+
+    return pixels_per_cm_from_body(replace(tracks, xy=quality.sampled(tracks.xy)), declared) * MOUSE_LENGTH_CM
+
+
+def scale_remark(length_px: float, px_per_cm: float) -> str | None:
+    length_cm = length_px / px_per_cm
+    if length_cm < RODENT_LENGTH_CM[0] or length_cm > RODENT_LENGTH_CM[1]:
+        size = f"at {px_per_cm:g} px/cm the animals are {length_cm:.3g} cm long, which no mouse or rat is"
+        return f"{size}. Check that the scale is in pixels per centimetre: their bodies are {length_px:.0f} px"
+    return None
+
+
+def _require_distinct(recordings: list[Imported]) -> None:
+    """No name, points or labels serve twice, but for separate windows of one recording."""
+    earlier: dict[object, list[Imported]] = defaultdict(list)
+    for recording in recordings:
+        row, identity = recording.row, recording.identity
+        for other in earlier[identity.id]:
+            cause = f"the recording {identity.full_name!r} is listed twice (also on line {other.row.line})"
+            raise row.error(cause, "Remove one row or, if they are different recordings, give each its own `name`.")
+        for other in earlier[recording.fingerprint]:
+            if max(recording.window[0], other.window[0]) < min(recording.window[1], other.window[1]):
+                cause = f"the recording is listed twice: {row.pose.name} has the points of line {other.row.line}"
+                raise row.error(cause, "Remove one of the two rows.")
+        for other in earlier[recording.labels_origin]:
+            if other.row.pose.resolve() != row.pose.resolve():
+                cause = f"{row.pose.name} would get the same bouts as {other.row.pose.name} on line {other.row.line}"
+                raise row.error(cause, "Give each recording its own label file, or its own `observation`.")
+        for key in filter(None, (identity.id, recording.fingerprint, recording.labels_origin)):
+            earlier[key].append(recording)
+
+
+def _warn_of_track_order(recordings: list[Imported]) -> None:
+    """Where the table leaves the order to the files, mouse 1 should be the same track in each."""
+    orders = {tuple(a.name for a in r.animals): r.row for r in recordings if not r.row.text("mouse1_track")}
+    for (order, row), (other_order, other) in combinations(orders.items(), 2):
+        if set(order) == set(other_order):
+            differ = f"mouse 1 is {order[0]!r} in {row.pose.name}, but {other_order[0]!r} in {other.pose.name}"
+            warn(f"{differ}, as the files order them. If that is not meant, fill in mouse1_track.")
+            return

@@ -9,11 +9,11 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, checked
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, checked, video_stem
 from ..data.tracks import MAX_FRAMES
 from ..errors import InputError
 from .files import atomic
-from .tables import CUT_SHORT, bare_lines, plain, read_text, to_number
+from .tables import CUT_SHORT, bare_lines, plain, to_number
 
 TITLE = "Bento annotation file"
 CHANNEL_END = "-" * 10
@@ -27,9 +27,8 @@ def is_bento(beginning: str) -> bool:
     return TITLE.casefold() in beginning[:1000].casefold()
 
 
-def read_bento(path: Path) -> list[Labels]:
+def read_bento(path: Path, text: str) -> list[Labels]:
     """The bouts of all channels, each with its channel as subject."""
-    text = read_text(path)
     lines = list(bare_lines(text))
     body = next((index for index, (_, line) in enumerate(lines) if line.endswith(CHANNEL_END)), len(lines))
     fields, channels, behaviours = _header(lines[:body], path)
@@ -38,13 +37,14 @@ def read_bento(path: Path) -> list[Labels]:
     bouts = _bouts(lines[body:], true_names, path)
     if channels and body == len(lines) and not text.endswith("\n\n"):
         raise InputError(path, "ends in its header", CUT_SHORT)
+    fps = _field(fields, "annotationframerate", path) or None
     labels = Labels(
         bouts,
         _clock(text, bouts, notes),
-        videos=[ScoredVideo(fps=_field(fields, "annotationframerate", path) or None)],
+        videos=[ScoredVideo(video_stem(fields.get("moviefile(s)", "")), fps)],
         behaviours=[true_names.get(name, name) for name in behaviours],
         span=_span(fields, path),
-        has_channels=True,
+        channels=[true_names.get(name, name).partition(TOWARDS)[0] for name in channels] or ["Ch1"],
         made_by_model=notes.get(MADE_BY) == MODEL,
     )
     return [labels]

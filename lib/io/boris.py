@@ -1,26 +1,29 @@
-"""BORIS event exports: tabular and aggregated, in the old layouts and the new."""
+"""BORIS: its projects, and its event exports (tabular and aggregated, in the old layouts and the new)."""
 
 import json
+import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, checked
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, checked, video_stem
 from ..errors import InputError
 from .files import atomic
-from .tables import CUT_SHORT, find_header, numbers, plain, read_table, read_text, split_line, to_number, write_table
+from .tables import CUT_SHORT, find_header, has_columns, numbers, parse_table, plain, split_line, to_number, write_table
 
 OBSERVATION, OFFSET, DURATION = "Observation id", "Time offset (s)", "Media duration (s)"
 KIND, START, STOP = "Behavior type", "Start (s)", "Stop (s)"
 TABULAR = ("Behavior", KIND, "Time")
 AGGREGATED = ("Behavior", KIND, START, STOP)
-OPTIONAL = (OBSERVATION, "Source", OFFSET, DURATION, "FPS", "Subject", "Target")
+OPTIONAL = (OBSERVATION, "Observation type", "Source", OFFSET, DURATION, "FPS", MADE_BY, "Subject", "Target")
 ALIASES = {
     "Status": KIND,
     "Behaviour": "Behavior",
@@ -33,7 +36,14 @@ TARGET_SET = "target animal"  # the set of modifiers in which our projects name 
 NO_DATE = "2000-01-01T00:00:00"  # BORIS needs a date; a fixed one lets the same bouts give the same file
 PLAYERS = 8
 NOBODY = plain("No focal subject")
-UNPAIRED = 'In BORIS, use "Fix unpaired events" and export again. If the file is cut short, copy it again.'
+MIN_DATE_S = 10**8  # a later time is a date, in seconds since 1970
+UNPAIRED = 'In BORIS, use "Fix unpaired events" and save or export again. If the file is cut short, copy it again.'
+OF_IMAGES = "is of images, whose events have no time in a video", "Score the video itself, or give a table of bouts."
+DATED = (
+    "has dates for times, since it is offset by the media's creation date",
+    "Give the .boris project, which holds that date, with one video in each observation.",
+)
+Marked = tuple[str, Event]  # an event, and whether it is a START, STOP, STATE or POINT
 
 
 def is_boris(beginning: str) -> bool:
@@ -41,29 +51,29 @@ def is_boris(beginning: str) -> bool:
 
 
 def _layout(text: str) -> tuple[str, ...] | None:
-    for required in (AGGREGATED, TABULAR):
-        if set(required) <= set(find_header(text, required, OPTIONAL, ALIASES)[2]):
-            return required
-    return None
+    return next((layout for layout in (AGGREGATED, TABULAR) if has_columns(text, layout, OPTIONAL, ALIASES)), None)
 
 
-def read_boris(path: Path) -> list[Labels]:
-    """Each observation of the file, with times in seconds of video."""
-    text = read_text(path)
-    required = _layout(text) or TABULAR
-    table = read_table(path, required, OPTIONAL, ALIASES)
-    for column, value in _preamble(text).items() if OBSERVATION not in table else ():
-        table[column] = value
-    table = table.assign(**{column: "" for column in OPTIONAL if column not in table})
-    events = _events(table, (START, STOP) if required == AGGREGATED else ("Time", "Time"), path)
+def read_boris(path: Path, text: str) -> list[Labels]:
+    """Each observation of an export, with times in seconds of video."""
+    layout = _layout(text) or TABULAR
+    table = parse_table(text, path, layout, OPTIONAL, ALIASES)
+    preamble = _preamble(text) if OBSERVATION not in table else {}
+    table = table.assign(**{column: "" for column in OPTIONAL if column not in table} | preamble)
+    errors: dict[int, InputError] = {}
+    events = _events(table, (START, STOP) if layout == AGGREGATED else ("Time", "Time"), path, errors)
     kinds = table[KIND].str.upper().tolist()
-    sort_out = _aggregated if required == AGGREGATED else _tabular
-    descriptions = table[["Source", "FPS", DURATION]].to_numpy()
+    allowed = ("STATE", "POINT") if layout == AGGREGATED else ("START", "STOP", "POINT")
+    media = table[["Source", "FPS", DURATION]].to_numpy()
+    types, makers = table["Observation type"].to_numpy(), table[MADE_BY].to_numpy()
     observations = []
     for name, rows in table.groupby(OBSERVATION, sort=False).indices.items():
-        bouts, points = sort_out([(kinds[row], events[row]) for row in rows], path)
-        videos = _videos(descriptions[rows[0]].tolist(), events[rows[0]].line, path)
-        observations.append(Labels(bouts, Clock.SECONDS, str(name), points, videos))
+        marked = [(kinds[row], events[row]) for row in rows]
+        labels = _observation(str(name), marked, allowed, errors, path)
+        if labels.faults and re.search("(?i)image|picture", types[rows[0]]):
+            labels = _unusable(str(name), OF_IMAGES, path)
+        videos = _exported_videos(media[rows].tolist(), events[rows[0]].line, path)
+        observations.append(replace(labels, videos=videos, made_by_model=MODEL in map(plain, set(makers[rows]))))
     return observations
 
 
@@ -77,76 +87,136 @@ def _preamble(text: str) -> dict[str, str]:
         if plain(key).startswith("player#"):
             players[key].append(value)
     values["source"] = "|".join(";".join(files) for files in players.values())
-    return {column: values[plain(column)] for column in (OBSERVATION, OFFSET, "Source") if values.get(plain(column))}
+    columns = (OBSERVATION, OFFSET, "Source", MADE_BY)
+    return {column: values[plain(column)] for column in columns if values.get(plain(column))}
 
 
-def _events(table: pd.DataFrame, time_columns: tuple[str, str], path: Path) -> list[Event]:
-    """One event a row, less the observation's time offset."""
-    if (unpaired := table[time_columns[1]].str.upper() == "UNPAIRED").any():
-        raise InputError(path, f"line {unpaired.idxmax()} has a START with no STOP", UNPAIRED)
-    offset = np.nan_to_num(numbers(table, OFFSET, path))
-    starts, stops = ((numbers(table, column, path) - offset).tolist() for column in time_columns)
-    subjects = ["" if plain(subject) == NOBODY else subject for subject in table["Subject"]]
+def _events(table: pd.DataFrame, times: tuple[str, str], path: Path, errors: dict[int, InputError]) -> list[Event]:
+    """One event a row, less the observation's time offset. A bout that was never closed stops at infinity."""
+    unpaired = table[times[1]].str.upper() == "UNPAIRED"
+    offset = np.nan_to_num(numbers(table, OFFSET, path, errors), posinf=0)
+    starts, stops = (numbers(table, column, path, errors) - offset for column in times)
+    for line in table.index[unpaired & np.isfinite(starts)]:
+        del errors[line]
     cells = table[[column for column in table if plain(column).startswith("modifier")]].to_numpy().tolist()
-    modifiers = [tuple(name.strip() for cell in row for name in re.split("[,|]", cell) if name) for row in cells]
-    fields = zip(table["Behavior"], starts, stops, subjects, table["Target"], modifiers, table.index)
-    return [checked(Event(*row), path) for row in fields]
+    modifiers = [_modifiers("|".join(row)) for row in cells]
+    subjects = map(_subject, table["Subject"])
+    fields = zip(table["Behavior"], starts.tolist(), stops.tolist(), subjects, table["Target"], modifiers, table.index)
+    return [Event(*row) for row in fields]
 
 
-def _of_kind(rows: list[tuple[str, Event]], kinds: Sequence[str], path: Path) -> list[list[Event]]:
-    for kind, event in rows:
-        if kind not in kinds:
-            raise InputError(path, f"line {event.line} is marked {kind!r}, not {' or '.join(kinds)}", CUT_SHORT)
-    return [[event for kind, event in rows if kind == wanted] for wanted in kinds]
+def _subject(name: str) -> str:
+    return "" if plain(name) == NOBODY else name
 
 
-def _aggregated(rows: list[tuple[str, Event]], path: Path) -> tuple[list[Event], list[Event]]:
-    bouts, points = _of_kind(rows, ("STATE", "POINT"), path)
-    return bouts, points
+def _modifiers(cell: str) -> tuple[str, ...]:
+    names = (name.strip() for name in re.split("[,|]", cell))
+    return tuple(name for name in names if name not in ("", "None"))
 
 
-def _tabular(rows: list[tuple[str, Event]], path: Path) -> tuple[list[Event], list[Event]]:
-    starts, stops, points = _of_kind(rows, ("START", "STOP", "POINT"), path)
-    # One behaviour can run twice at once under different modifiers, but a STOP need not repeat its START's modifiers.
-    groups = _grouped(starts, stops, by_modifiers=True)
-    if any(len(started) != len(stopped) for started, stopped in groups):
-        groups = _grouped(starts, stops, by_modifiers=False)
-    bouts = [bout for started, stopped in groups for bout in _paired(started, stopped, path)]
-    return sorted(bouts, key=lambda bout: (bout.start, bout.line)), points
+def _unusable(name: str, reason: tuple[str, str], path: Path) -> Labels:
+    error = InputError(path, f"the observation {name!r} {reason[0]}", reason[1])
+    return Labels([], Clock.SECONDS, name, faults=[Fault(error)])
 
 
-def _grouped(starts: list[Event], stops: list[Event], by_modifiers: bool) -> list[tuple[list[Event], list[Event]]]:
-    groups: dict[tuple, tuple[list[Event], list[Event]]] = defaultdict(lambda: ([], []))
+def _observation(
+    name: str, marked: list[Marked], allowed: Sequence[str], errors: dict[int, InputError], path: Path
+) -> Labels:
+    """Bouts, point events and faults. `errors` are those of cells that could not be read, by line."""
+    if all(MIN_DATE_S < event.start < math.inf for _, event in marked) and marked:
+        return _unusable(name, DATED, path)
+    of_kind: dict[str, list[Event]] = defaultdict(list)
+    faults = []
+    for kind, event in marked:
+        try:
+            if event.line in errors:
+                raise errors[event.line]
+            if kind not in allowed:
+                raise InputError(path, f"line {event.line} is marked {kind!r}, not {' or '.join(allowed)}", CUT_SHORT)
+            if event.stop == math.inf:
+                faults.append(_never_stopped(event, path))
+            else:
+                of_kind[kind].append(checked(event, path))
+        except InputError as error:
+            faults.append(Fault(error, event.behaviour))
+    bouts = of_kind["STATE"]
+    for starts, stops in _grouped(of_kind["START"], of_kind["STOP"]):
+        for found in _paired(starts, stops, path):
+            if isinstance(found, Fault):
+                faults.append(found)
+            else:
+                bouts.append(found)
+    if "START" in allowed:
+        bouts.sort(key=lambda bout: (bout.start, bout.line))
+    return Labels(bouts, Clock.SECONDS, name, of_kind["POINT"], faults=faults)
+
+
+def _grouped(starts: list[Event], stops: list[Event]) -> list[tuple[list[Event], list[Event]]]:
+    """One behaviour can run twice at once under different modifiers, but a STOP need not repeat its START's."""
+    groups: dict[tuple, dict[tuple, tuple[list[Event], list[Event]]]] = defaultdict(dict)
     for side, events in enumerate((starts, stops)):
-        for event in sorted(events, key=lambda event: event.start):
-            groups[plain(event.subject), plain(event.behaviour), by_modifiers and event.modifiers][side].append(event)
-    return list(groups.values())
+        for event in events:
+            by_modifiers = groups[plain(event.subject), plain(event.behaviour)]
+            by_modifiers.setdefault((event.target, event.modifiers), ([], []))[side].append(event)
+    found = []
+    for by_modifiers in groups.values():
+        own = list(by_modifiers.values())
+        if any(len(started) != len(stopped) for started, stopped in own):
+            own = [([e for started, _ in own for e in started], [e for _, stopped in own for e in stopped])]
+        found += own
+    return found
 
 
-def _paired(starts: list[Event], stops: list[Event], path: Path) -> Iterator[Event]:
+def _paired(starts: list[Event], stops: list[Event], path: Path) -> Iterator[Event | Fault]:
+    """The bouts, up to the first fault."""
+    starts, stops = (sorted(events, key=lambda event: (event.start, event.line)) for events in (starts, stops))
     for start, stop, restart in zip_longest(starts, stops, starts[1:]):
         if stop and (not start or stop.start < start.start):
-            raise InputError(path, f"line {stop.line}: {stop.behaviour} has a STOP with no START", UNPAIRED)
+            cause = f"line {stop.line}: {stop.behaviour} has a STOP with no START"
+            yield Fault(InputError(path, cause, UNPAIRED), stop.behaviour)
+            return
         if not stop or (restart and restart.start < stop.start):
-            raise InputError(path, f"line {start.line}: {start.behaviour} has a START with no STOP", UNPAIRED)
+            yield _never_stopped(start, path)
+            return
         yield replace(start, stop=stop.start)
 
 
-def _videos(description: list[str], line: int, path: Path) -> list[ScoredVideo]:
-    """Videos from the source, FPS and duration cells: `|` separates players, and `;` the videos of one player."""
+def _never_stopped(start: Event, path: Path) -> Fault:
+    cause = f"line {start.line}: {start.behaviour} has a START with no STOP"
+    return Fault(InputError(path, cause, UNPAIRED), start.behaviour, start.start)
+
+
+def _exported_videos(media: list[list[str]], line: int, path: Path) -> list[ScoredVideo]:
+    """From each row's source, FPS and duration: `|` separates players, and `;` the videos of one player.
+
+    The old layouts give only the total duration, and their aggregated rows each name the video that was playing.
+    """
+    sources = ";".join(dict.fromkeys(source for source, _, _ in media if source))
     videos = []
-    for player in zip_longest(*(cell.split("|") for cell in description), fillvalue=""):
-        files, rates, durations = (cell.split(";") for cell in player)
-        if len(durations) != len(files):  # the old layouts give only the total
-            durations = [""] * len(files)
-        start_s: float | None = 0.0
-        for file, rate, duration in zip(files, rates + rates[-1:] * len(files), durations):
-            name = PureWindowsPath(re.sub(r"(?i)^\s*player #\d+:", "", file).strip()).stem
-            video = ScoredVideo(
-                name, _positive(rate, "FPS", line, path), _positive(duration, DURATION, line, path), start_s
-            )
-            videos.append(video)
-            start_s = start_s + video.duration_s if start_s is not None and video.duration_s else None
+    for player in zip_longest(*(cell.split("|") for cell in (sources, *media[0][1:])), fillvalue=""):
+        files = re.sub(r"(?i)^\s*player #\d+:", "", player[0]).split(";")
+        rates = [_positive(cell, "FPS", line, path) for cell in player[1].split(";")]
+        durations = [_positive(cell, DURATION, line, path) for cell in player[2].split(";")]
+        rates += rates[-1:] * len(files)
+        if len(durations) == len(files):
+            videos += _playlist(files, rates, durations)
+        else:
+            videos += [replace(v, playlist_s=durations[0]) for v in _playlist(files, rates, [None] * len(files))]
+    return videos
+
+
+def _playlist(
+    files: Sequence[str], rates: Sequence[float | None], durations: Sequence[float | None], offset_s: float = 0.0
+) -> list[ScoredVideo]:
+    """The videos of one player, each starting where the one before ends."""
+    names = ["" if file.strip() == "NA" else video_stem(file) for file in files]
+    playlist = tuple(names) if len(names) > 1 else ()
+    total_s = sum(filter(None, durations)) if all(durations) else None
+    videos = []
+    start_s: float | None = offset_s
+    for name, fps, duration_s in zip(names, rates, durations):
+        videos.append(ScoredVideo(name, fps, duration_s, start_s, playlist, total_s))
+        start_s = start_s + duration_s if start_s is not None and duration_s else None
     return videos
 
 
@@ -155,6 +225,73 @@ def _positive(cell: str, column: str, line: int, path: Path) -> float | None:
     if abs(value) > 1e9:
         raise InputError(path, f"line {line}: {column} is {cell[:60]!r}", "Write a plain number, such as 29.97.")
     return value if value > 0 else None
+
+
+def is_boris_project(beginning: str) -> bool:
+    return beginning.lstrip().startswith("{") and bool(
+        re.search('"(behaviors_conf|project_format_version)"', beginning)
+    )
+
+
+def read_boris_project(path: Path, text: str) -> list[Labels]:
+    """Each observation of a project, with times in seconds of video."""
+    try:
+        project = json.loads(text)
+        ethogram = {entry["code"]: entry for entry in project["behaviors_conf"].values()}
+        return [_project_labels(name, entry, ethogram, path) for name, entry in project["observations"].items()]
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        cause = f"is a BORIS project that is damaged or cut short ({str(error)[:100]})"
+        raise InputError(path, cause, "Copy it again, or open and save it in BORIS.") from error
+
+
+def _project_labels(name: str, observation: dict[str, Any], ethogram: dict[str, Any], path: Path) -> Labels:
+    name = unicodedata.normalize("NFC", name)
+    if observation["type"] == "IMAGES":
+        return _unusable(name, OF_IMAGES, path)
+    media = observation.get("media_info", {})
+    videos = []
+    for player, files in (observation.get("file") or {}).items():
+        rates, durations = ([float(media.get(key, {}).get(f) or 0) or None for f in files] for key in ("fps", "length"))
+        videos += _playlist(files, rates, durations, float(media.get("offset", {}).get(player, 0)))
+    offset_s = float(observation.get("time offset") or 0)
+    if observation.get("media_creation_date_as_offset") and len(observation["file"]["1"]) == 1:
+        offset_s += float(media["media_creation_time"][observation["file"]["1"][0]])
+    marked = list(_project_events(observation["events"], ethogram, offset_s))
+    labels = _observation(name, marked, ("START", "STOP", "POINT"), {}, path)
+    start_s, stop_s = map(float, observation.get("observation time interval") or (0, 0))
+    stop_s = stop_s or (start_s and videos and videos[0].playlist_s) or 0
+    return replace(
+        labels,
+        videos=videos,
+        span=(start_s, stop_s, Clock.SECONDS) if 0 <= start_s < stop_s < MIN_DATE_S else None,
+        faults=[_in_observation(fault, name) for fault in labels.faults],
+        made_by_model=plain(observation.get("independent_variables", {}).get(MADE_BY, "")) == MODEL,
+    )
+
+
+def _project_events(rows: list[list], ethogram: dict[str, Any], offset_s: float) -> Iterator[Marked]:
+    """A project does not mark its events: those of a state start it and stop it in turn."""
+    running: set[tuple[str, ...]] = set()
+    for number, (time, *names) in enumerate(sorted(rows, key=lambda row: float(row[0])), 1):
+        subject, behaviour, modifiers = key = tuple(unicodedata.normalize("NFC", name).strip() for name in names[:3])
+        entry = ethogram.get(names[1], {})
+        event = Event(behaviour, float(time) - offset_s, float(time) - offset_s, _subject(subject), line=number)
+        sets = entry.get("modifiers")
+        if isinstance(sets, dict) and [one["name"] for one in sets.values()] == [TARGET_SET]:
+            event = replace(event, target="" if modifiers == "None" else modifiers)
+        else:
+            event = replace(event, modifiers=_modifiers(modifiers))
+        if "state" in entry.get("type", "state").casefold():
+            running ^= {key}
+            yield "START" if key in running else "STOP", event
+        else:
+            yield "POINT", event
+
+
+def _in_observation(fault: Fault, name: str) -> Fault:
+    """A project has no lines, so its events are counted as BORIS's list of them does."""
+    cause = re.sub(r"^line", lambda _: f"observation {name!r}, event", fault.error.cause)
+    return replace(fault, error=InputError(fault.error.source, cause, fault.error.remedy))
 
 
 def write_boris(path: Path, recordings: Sequence[Labels]) -> None:

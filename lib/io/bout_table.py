@@ -3,13 +3,15 @@
 from collections import defaultdict
 from pathlib import Path
 
-from ..data.labels import Clock, Event, Labels, ScoredVideo, checked
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, checked
 from ..errors import InputError
-from .tables import find_header, numbers, read_table, seconds
+from .tables import has_columns, numbers, parse_table, seconds
 
 TIME_COLUMNS = {Clock.FRAMES: ("start_frame", "stop_frame"), Clock.SECONDS: ("start_s", "stop_s")}
 NAME_COLUMNS = ("subject", "target", "recording")
-OPTIONAL = (*TIME_COLUMNS[Clock.FRAMES], *TIME_COLUMNS[Clock.SECONDS], *NAME_COLUMNS, "fps")
+MAKER_COLUMNS = (MADE_BY, "source")  # the second as in the bouts.csv of `export`
+MODELS = (MODEL, "held-out")  # how those columns begin where a model made the bout
+OPTIONAL = (*TIME_COLUMNS[Clock.FRAMES], *TIME_COLUMNS[Clock.SECONDS], *NAME_COLUMNS, *MAKER_COLUMNS, "fps")
 _ENDS = {"start": "start", "onset": "start", "stop": "stop", "end": "stop", "offset": "stop"}
 ALIASES = {
     **dict.fromkeys(("behavior", "action", "label"), "behaviour"),
@@ -22,31 +24,55 @@ ALIASES = {
 
 
 def is_bout_table(beginning: str) -> bool:
-    return "behaviour" in find_header(beginning, ["behaviour"], OPTIONAL, ALIASES)[2]
+    return has_columns(beginning, ["behaviour"], OPTIONAL, ALIASES)
 
 
-def read_bout_table(path: Path) -> list[Labels]:
+def read_bout_table(path: Path, text: str) -> list[Labels]:
     """The bouts of each recording in the table. Frames count from 0, and the stop is exclusive."""
-    table = read_table(path, ["behaviour"], OPTIONAL, ALIASES)
+    table = parse_table(text, path, ["behaviour"], OPTIONAL, ALIASES)
     clock = next((clock for clock, columns in TIME_COLUMNS.items() if set(columns) <= set(table)), None)
     if clock is None:
         cause = f"has no start and stop columns that say their unit (found: {', '.join(table)[:200]})"
         raise InputError(path, cause, "Name them start_s and stop_s, or start_frame and stop_frame.")
-    table = table.assign(**{column: "" for column in (*NAME_COLUMNS, "fps") if column not in table})
+    table = table.assign(**{column: "" for column in (*NAME_COLUMNS, *MAKER_COLUMNS, "fps") if column not in table})
+    if (unnamed := table["recording"] == "").any() and not unnamed.all():
+        cause = f"line {unnamed.idxmax()} names no recording, though other lines do"
+        raise InputError(path, cause, "Fill in the recording on every line.")
+    errors: dict[int, InputError] = {}
     read_times = seconds if clock is Clock.SECONDS else numbers
-    starts, stops = (read_times(table, column, path).tolist() for column in TIME_COLUMNS[clock])
-    recordings = defaultdict(list)
+    starts, stops = (read_times(table, column, path, errors).tolist() for column in TIME_COLUMNS[clock])
+    events, faults = defaultdict(list), defaultdict(list)
     for row, start, stop in zip(table[["behaviour", *NAME_COLUMNS]].itertuples(), starts, stops):
-        event = checked(Event(row.behaviour, start, stop, row.subject, row.target, line=row.Index), path)
-        if clock is Clock.FRAMES and (start % 1 or stop % 1):
-            remedy = "If these are seconds, name the columns start_s and stop_s; else remove any thousands separator."
-            raise InputError(path, f"line {event.line}: {start:.10g} to {stop:.10g} are not whole frames", remedy)
-        recordings[row.recording].append(event)
-    rates = dict(zip(table["recording"], numbers(table, "fps", path).tolist()))
-    return [_labels(name, events, clock, rates[name]) for name, events in recordings.items()]
+        try:
+            if row.Index in errors:
+                raise errors[row.Index]
+            event = Event(row.behaviour, start, stop, row.subject, row.target, line=row.Index)
+            events[row.recording].append(_on_clock(checked(event, path), clock, path))
+        except InputError as error:
+            faults[row.recording].append(Fault(error, row.behaviour))
+    predicted = {
+        name
+        for column in MAKER_COLUMNS
+        for name, maker in zip(table["recording"], table[column])
+        if maker.casefold().startswith(MODELS)
+    }
+    return [
+        Labels(
+            [event for event in events[name] if event.stop > event.start],
+            clock,
+            name,
+            points=[event for event in events[name] if event.stop == event.start],
+            videos=[ScoredVideo(fps=fps if fps > 0 else None)],
+            faults=faults[name],
+            made_by_model=name in predicted,
+        )
+        for name, fps in dict(zip(table["recording"], numbers(table, "fps", path).tolist())).items()
+    ]
 
 
-def _labels(name: str, events: list[Event], clock: Clock, fps: float) -> Labels:
-    bouts = [event for event in events if event.stop > event.start]
-    points = [event for event in events if event.stop == event.start]
-    return Labels(bouts, clock, name, points, [ScoredVideo(fps=fps if fps > 0 else None)])
+def _on_clock(event: Event, clock: Clock, path: Path) -> Event:
+    if clock is Clock.FRAMES and (event.start % 1 or event.stop % 1):
+        cause = f"line {event.line}: {event.start:.10g} to {event.stop:.10g} are not whole frames"
+        remedy = "If these are seconds, name the columns start_s and stop_s; else remove any thousands separator."
+        raise InputError(path, cause, remedy)
+    return event

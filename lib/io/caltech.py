@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..data.labels import Clock, Event, Labels, checked
 from ..errors import InputError
-from .tables import CUT_SHORT, bare_lines, read_text
+from .tables import CUT_SHORT, bare_lines
 
 BACKGROUND = ("base", "other", "none", "background")
 _STREAM = re.compile(r"(S\d+):(?:\W+start\W+end\W+type)?", re.IGNORECASE)
@@ -16,12 +16,12 @@ def is_caltech(beginning: str) -> bool:
     return "caltech behavior annotator" in beginning[:1000].casefold()
 
 
-def read_caltech(path: Path) -> list[Labels]:
+def read_caltech(path: Path, text: str) -> list[Labels]:
     """The bouts of all streams, each with its stream (S1, S2, ...) as subject."""
     listed: list[str] | None = None
     streams: list[list[Event]] = []
     stream = ""
-    for number, line in bare_lines(read_text(path)):
+    for number, line in bare_lines(text):
         if title := _STREAM.fullmatch(line):
             stream = title[1].upper()
             streams.append([])
@@ -38,7 +38,7 @@ def read_caltech(path: Path) -> list[Labels]:
     behaviours = [name for name in listed or [] if name.casefold() not in BACKGROUND]
     clock = Clock.FRAMES_FROM_ONE
     span = (min(rows[0].start for rows in streams), last_frame, clock)
-    return [Labels(bouts, clock, behaviours=behaviours, span=span, has_channels=True)]
+    return [Labels(bouts, clock, behaviours=behaviours, span=span, channels=[rows[0].subject for rows in streams])]
 
 
 def _last_frame(streams: list[list[Event]], listed: list[str], path: Path) -> float:

@@ -1,30 +1,31 @@
-"""DeepLabCut output as CSV or .h5: one animal, several, or several inside the part names."""
+"""DeepLabCut output as CSV or .h5, and the tables that follow it: Lightning Pose's and SimBA's."""
 
 import io
 import pickle
-from dataclasses import dataclass, field
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ..data.tracks import Tracks, with_missing_as_nan
+from ..data.tracks import Tracks, as_landmark, with_missing_as_nan
 from ..errors import InputError
-from .animals_in_names import split_animals
 from .pose_files import EXPORT_AGAIN, empty_points, frame_numbers, names, open_hdf5, read_array, read_columns
-from .tables import BEGINNING, find_header, plain, read_text, split_line
+from .tables import BEGINNING, DELIMITERS, MAX_TITLE_ROWS, find_header, plain, read_text, split_line
 
 COORDS = ("x", "y", "likelihood")
+TRAINING_IMAGES = (
+    "holds the points of training images, not the frames of a video",
+    "Give the tracker's output for a video: in DeepLabCut, that of `analyze_videos`.",
+)
+_IMAGE = re.compile(r"(?i)\.(png|jpe?g|tiff?|bmp)\b")
+_SIMBA_COLUMN = re.compile(r"(?i)(.+)[_ ](x|y|p|likelihood)")
+_FRAME_COLUMNS = ("", "frame", "frames", "index", "unnamed:0", "scorer", "coords")
 OWN_KEYS = ["df_with_missing", "tracks"]  # of analysis and filtering; of tracklet stitching
 LANDMARKS = "single"  # the individual under which unique body parts are kept
 Column = tuple[str, str, str]  # individual ("" in a single-animal project), body part, coordinate
 # Frame numbers, column labels in order, and pandas' blocks of one type each: their labels and [frames, columns].
 Layout = tuple[np.ndarray, list[tuple], list[tuple[list[tuple], np.ndarray]]]
-
-
-@dataclass(frozen=True)
-class TracksWithLandmarks(Tracks):
-    landmarks: dict[str, np.ndarray] = field(default_factory=dict)  # points of no animal, each [frames, 2]
 
 
 def is_deeplabcut_csv(beginning: str) -> bool:
@@ -35,16 +36,51 @@ def read_deeplabcut_csv(path: Path) -> Tracks:
     beginning = read_text(path, BEGINNING)
     last_line, delimiter, coords = find_header(beginning, ("coords", "x", "y"), COORDS)
     first = coords.index("coords")
-    rows = [split_line(line, delimiter) for line in beginning.split("\n")[:last_line]]
+    *above, _, first_row = (beginning + "\n").split("\n")[: last_line + 2]
+    if _IMAGE.search(first_row):
+        raise InputError(path, *TRAINING_IMAGES)
+    rows = [split_line(line, delimiter) for line in above]
     levels = {plain(row[first]): row + [""] * len(coords) for row in rows if len(row) > first}
     if "bodyparts" not in levels:
         raise InputError(path, "has no header row `bodyparts`", EXPORT_AGAIN)
     individuals = levels.get("individuals", [""] * len(coords))
-    parts = {part for part, coord in zip(levels["bodyparts"], coords) if coord in COORDS}
-    used = [index for index in range(len(coords)) if levels["bodyparts"][index] in parts]
+    # Lightning Pose adds columns of its own to each point.
+    used = [index for index, coord in enumerate(coords) if coord.casefold() in (*COORDS, "z")]
     values = read_columns(path, last_line + 1, delimiter, len(coords), [first, *used])
     columns = [(individuals[index], levels["bodyparts"][index], coords[index]) for index in used]
-    return _tracks(values[first], columns, [values[index] for index in used], path)
+    scorer = levels["scorer"][used[0]] if "scorer" in levels else ""
+    return _tracks(values[first], columns, [values[index] for index in used], scorer, path)
+
+
+def _simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, Column]] | None:
+    """The header's line, delimiter and cells, and the columns of points: `Nose_1_x`, `Nose_1_y` and `Nose_1_p`."""
+    for number, line in enumerate(beginning.split("\n")[:MAX_TITLE_ROWS]):
+        delimiter = max(DELIMITERS, key=line.count)
+        cells = split_line(line, delimiter)
+        found = {index: match for index, cell in enumerate(cells) if (match := _SIMBA_COLUMN.fullmatch(cell))}
+        coords = {index: match[2].lower().replace("p", "likelihood") for index, match in found.items()}
+        # Features that SimBA has added may end in x or y, but have no likelihood.
+        parts = {found[index][1].casefold(): found[index][1] for index in found if coords[index] == "likelihood"}
+        columns = {i: ("", parts[key], coords[i]) for i in found if (key := found[i][1].casefold()) in parts}
+        if {coord for _, _, coord in columns.values()} == set(COORDS):
+            return number, delimiter, cells, columns
+    return None
+
+
+def is_simba(beginning: str) -> bool:
+    return _simba_header(beginning) is not None
+
+
+def read_simba(path: Path) -> Tracks:
+    header = _simba_header(read_text(path, BEGINNING))
+    assert header
+    line, delimiter, cells, columns = header
+    numbered = [index for index in range(min(columns)) if plain(cells[index]) in _FRAME_COLUMNS]
+    if not numbered:
+        cause = "is a SimBA table without its first column, the frame numbers"
+        raise InputError(path, cause, "Give the table as SimBA wrote it, or add a first column `frame`, from 0.")
+    values = read_columns(path, line + 1, delimiter, len(cells), [numbered[-1], *columns])
+    return _tracks(values[numbered[-1]], list(columns.values()), [values[index] for index in columns], "", path)
 
 
 def is_deeplabcut_h5(file: Any) -> bool:
@@ -65,15 +101,19 @@ def read_deeplabcut_h5(path: Path) -> Tracks:
         if len(keys) != 1:
             raise InputError(path, f"holds several tables ({', '.join(keys)})", "Save the pose in a file of its own.")
         group = file[keys[0]]
+        if "axis1_nlevels" in group.attrs:
+            raise InputError(path, *TRAINING_IMAGES)
         index, labels, blocks = _table_layout(group, path) if "table" in group else _fixed_layout(group, path)
         if index.dtype.kind not in "iuf":
-            raise InputError(path, "has rows that are not numbered frames", "Give the output of `analyze_videos`.")
+            raise InputError(path, *TRAINING_IMAGES)
         columns = {
             label: column
             for own_labels, block in blocks
             for label, column in zip(own_labels, block.reshape(len(index), len(own_labels)).T)
         }
-        return _tracks(index, [_column(label) for label in labels], [columns[label] for label in labels], path)
+        used = [label for label in labels if _column(label)[2] in (*COORDS, "z")]
+        scorer = names(used[0])[0]
+        return _tracks(index, [_column(label) for label in used], [columns[label] for label in used], scorer, path)
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -114,12 +154,11 @@ def _column(label: tuple) -> Column:
     return upper[1] if len(upper) > 1 else "", part, coord.casefold()
 
 
-def _tracks(index: np.ndarray, columns: list[Column], values: list[np.ndarray], path: Path) -> Tracks:
+def _tracks(index: np.ndarray, columns: list[Column], values: list[np.ndarray], scorer: str, path: Path) -> Tracks:
     frame = frame_numbers(index, path)
     if (repeated := np.bincount(frame) > 1).any():
         raise InputError(path, f"has frame {repeated.argmax()} twice", "Give one file for each video.")
     _require_whole_points(columns, path)
-    columns = _with_animals(columns)
     animals = list(dict.fromkeys(animal for animal, _, _ in columns if animal != LANDMARKS))
     parts = list(dict.fromkeys(part for animal, part, _ in columns if animal != LANDMARKS))
     points = empty_points(int(frame.max()) + 1, len(animals), len(parts), path)
@@ -128,8 +167,8 @@ def _tracks(index: np.ndarray, columns: list[Column], values: list[np.ndarray], 
         for (animal, part, coord), column in zip(columns, values):
             point = landmarks[part] if animal == LANDMARKS else points[:, animals.index(animal), parts.index(part)]
             point[frame, COORDS.index(coord)] = column
-        landmarks = {name: with_missing_as_nan(point) for name, point in landmarks.items()}
-    return TracksWithLandmarks(with_missing_as_nan(points), animals, parts, points[..., 2].copy(), landmarks)
+        landmarks = {name: as_landmark(with_missing_as_nan(point), point[:, 2]) for name, point in landmarks.items()}
+    return Tracks(with_missing_as_nan(points), animals, parts, points[..., 2].copy(), landmarks, scorer)
 
 
 def _require_whole_points(columns: list[Column], path: Path) -> None:
@@ -142,11 +181,3 @@ def _require_whole_points(columns: list[Column], path: Path) -> None:
             raise InputError(
                 path, cause, "Each point needs x, y and likelihood: give DeepLabCut's 2D output unchanged."
             )
-
-
-def _with_animals(columns: list[Column]) -> list[Column]:
-    """In a single-animal project, take animals out of the part names; what is left over is a landmark."""
-    if any(animal for animal, _, _ in columns):
-        return columns
-    split = split_animals(list(dict.fromkeys(part for _, part, _ in columns)))
-    return [(*split.get(part, (LANDMARKS, part)), coord) for _, part, coord in columns] if split else columns

@@ -1,9 +1,7 @@
 """What the pose readers share: columns of numbers, HDF5 files, size limits and the signs of a missing point."""
 
 import math
-import mmap
 import re
-import struct
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,12 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ..data.tracks import MAX_FRAMES, MAX_POINTS
+from ..data.tracks import MAX_FRAMES, MAX_POINTS, Tracks
 from ..errors import InputError
 
 EXPORT_AGAIN = "The file seems damaged or cut short: copy or export it again."
-HEAP_SIGNATURE = b"GCOL\x01\0\0\0"
-_HEAP_ENTRY = struct.Struct("<H6xQ")  # index and size; a heap's own header has its size in the same place
+REGROUPED = (
+    "A spreadsheet seems to have taken the decimal points for thousands marks, and regrouped the digits. "
+    "Use the tracker's own file (DeepLabCut's, say), not one that was saved again."
+)
+MAX_PIXELS = 30_000  # no video is this wide
 MAX_EMPTY_FRAMES = 2_000_000  # before or between stored frames; more is a damaged frame number
 
 
@@ -48,6 +49,8 @@ def read_columns(
         columns = {int(name): table[name].to_numpy() for name in types}
         filled = np.any([~np.isnan(columns[column]) for column in numeric], axis=0)
         return {column: values[filled] for column, values in columns.items()}
+    if grouped := re.search(r"'-?\d{1,3}([.,' ]\d{3}){2,}[.,\d]*'", " ".join(map(str, errors))):
+        raise InputError(path, f"has numbers such as {grouped[0]}, which are not pixels", REGROUPED)
     raise InputError(path, f"has a row that is not {width} cells of numbers ({str(errors[0])[:160]})", EXPORT_AGAIN)
 
 
@@ -57,25 +60,10 @@ def open_hdf5(path: Path) -> Iterator[Any]:
     try:
         import h5py
 
-        _require_sound_heaps(path)
         with h5py.File(path, "r") as file, np.errstate(over="ignore", invalid="ignore"):
             yield file
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(path, f"cannot be read as a pose file ({str(error)[:160]})", EXPORT_AGAIN) from error
-
-
-def _require_sound_heaps(path: Path) -> None:
-    """The HDF5 library never returns from a string heap with an entry of no size, which one wrong byte can make."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        for start in [heap.start() for heap in re.finditer(HEAP_SIGNATURE, content)]:
-            end = min(start + _HEAP_ENTRY.unpack(content[start : start + 16].ljust(16))[1], len(content))
-            position = start + _HEAP_ENTRY.size
-            while position + _HEAP_ENTRY.size <= end:
-                index, size = _HEAP_ENTRY.unpack_from(content, position)
-                step = _HEAP_ENTRY.size + 8 * math.ceil(size / 8) if index else size  # entry 0 is the free space
-                if not 0 < step <= end - position:
-                    raise ValueError("a heap of strings is damaged")
-                position += step
 
 
 def read_array(dataset: Any, path: Path) -> np.ndarray:
@@ -112,6 +100,13 @@ def require_size(frames: int, animals: int, parts: int, path: Path) -> None:
         raise _too_large((frames, animals, parts), path)
     if not frames * animals * parts:
         raise InputError(path, "holds no tracked points", "Track the video again, or copy the file again.")
+
+
+def require_pixels(tracks: Tracks, path: Path) -> None:
+    """A tracker's rare wild point is cleaned away later; many cannot be the tracker's."""
+    sizes = np.abs(tracks.xy[:: max(len(tracks.xy) // 1000, 1)])
+    if (sizes > MAX_PIXELS).sum() > 0.05 * (sizes > 0).sum():
+        raise InputError(path, f"has coordinates up to {np.nanmax(sizes):.3g}, which are not pixels", REGROUPED)
 
 
 def _too_large(shape: Sequence[int], path: Path) -> InputError:

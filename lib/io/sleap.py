@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,8 @@ def read_sleap_analysis(path: Path) -> Tracks:
         if "point_scores" in file:
             stored = json.loads(file["point_scores"].attrs.get("dims", "null")) or [a for a in stored if a != "xy"]
             points[..., 2] = _in_our_order(file["point_scores"], stored, path)
-    return _tracks(points, animals or [""], parts)
+        video = names(np.ravel(read_array(file["video_path"], path)))[0] if "video_path" in file else ""
+    return replace(_tracks(points, animals or [""], parts), video=video)
 
 
 def _stored_axes(tracks: Any, nodes: int) -> list[str]:
@@ -98,7 +100,8 @@ def read_slp(path: Path) -> Tracks:
         animals = [track.name for track in slp.read_tracks(str(path))]
         video_frames = int((video.backend_metadata.get("shape") or [0])[0])
         instances = _Instances(frame, rows["track"].astype(np.int64), by_user, points)
-        return _from_instances(instances, animals, parts, video_frames, path)
+        tracks = _from_instances(instances, animals, parts, video_frames, path)
+        return replace(tracks, video=video.filename if isinstance(video.filename, str) else "")
 
 
 def _instances_of_frames(frames: np.ndarray, instances: int, path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -154,11 +157,28 @@ def read_sleap_csv(path: Path) -> Tracks:
         raise InputError(path, "holds instances of several videos", ONE_VIDEO)
     score, *values = (columns.get(position.get(name, -1), np.full(len(frame), np.nan)) for name in wanted[1:])
     tracks = names(columns[text[0]])
-    animals = sorted(set(tracks) - {""}, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
+    animals = _in_file_order(tracks, frame)
     number = {"": -1} | {name: index for index, name in enumerate(animals)}
     points = np.stack(values, axis=1).reshape(len(frame), len(parts), 3)
     instances = _Instances(frame, np.array([number[name] for name in tracks]), np.isnan(score), points)
     return _from_instances(instances, animals, parts, 0, path)
+
+
+def _in_file_order(tracks: list[str], frame: np.ndarray) -> list[str]:
+    """A CSV has no list of tracks, and its first frames may lack an animal, so the fullest frames give the order.
+
+    Where those disagree, tracks that differ only in a number go by that number.
+    """
+    by_frame: dict[int, dict[str, None]] = defaultdict(dict)
+    for number, name in zip(frame.tolist(), tracks):
+        if name:
+            by_frame[number][name] = None
+    most = max(map(len, by_frame.values()), default=0)
+    orders = Counter(tuple(own) for own in by_frame.values() if len(own) == most).most_common()
+    animals = list(dict.fromkeys([*(orders[0][0] if orders else ()), *filter(None, tracks)]))
+    if len(orders) > 1 and len({re.sub(r"\d+", "", name) for name in animals}) == 1:
+        animals.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
+    return animals
 
 
 def _ends_in_totals(tracks: np.ndarray) -> bool:
@@ -178,7 +198,11 @@ def _from_instances(rows: _Instances, animals: list[str], parts: list[str], min_
     chosen = best_first[np.unique((rows.frame * len(animals) + track)[best_first], return_index=True)[1]]
     with np.errstate(over="ignore"):
         points[rows.frame[chosen], track[chosen]] = rows.points[chosen]
-    return _tracks(points, animals, parts)
+    tracks = _tracks(points, animals, parts)
+    if untracked := np.count_nonzero(track < 0):
+        remark = f"{untracked:,} of {len(track):,} instances have no track, and are left out. Run tracking in SLEAP"
+        return replace(tracks, remarks=(f"{remark} on the whole video to use them",))
+    return tracks
 
 
 def _require_one_animal(rows: _Instances, path: Path) -> None:

@@ -1,10 +1,12 @@
-"""Tables as people and spreadsheets save them: commas, semicolons or tabs, title rows, decimal commas."""
+"""Tables as people and spreadsheets save them: commas, semicolons or tabs, title rows, decimal commas, Excel."""
 
 import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import time, timedelta
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +21,7 @@ MAX_TITLE_ROWS = 500
 MAX_TEXT_BYTES = 500_000_000
 BEGINNING = 200_000  # characters: enough to hold any header
 NOT_AVAILABLE = ("", "na", "n/a", "#n/a", "nan")
+ZIP_SIGNATURE = b"PK\x03\x04"
 CUT_SHORT = "The file seems cut short: copy or export it again, or complete that line."
 
 _NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -37,16 +40,58 @@ def read_text(path: Path, first_characters: int | None = None) -> str:
         if not first_characters and path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"is larger than {MAX_TEXT_BYTES // 10**6} MB", "Check that it is the right file.")
         with path.open(encoding="utf-8-sig") as file:
-            return unicodedata.normalize("NFC", file.read(first_characters)).replace("\N{NO-BREAK SPACE}", " ")
+            return _one_form(file.read(first_characters))
     except UnicodeDecodeError as error:
         raise InputError(path, "is not UTF-8 text", 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").') from error
     except OSError as error:
         raise InputError(path, f"cannot be read ({error.strerror})", "Check the path.") from error
 
 
+def _one_form(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def first_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(16)
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror})", "Check the path.") from error
+
+
+def read_sheets(path: Path, first_characters: int | None = None) -> dict[str, str]:
+    """Each sheet of an Excel workbook as CSV text, by its title. A text file is one sheet without a title."""
+    if not first_bytes(path).startswith(ZIP_SIGNATURE):
+        return {"": read_text(path, first_characters)}
+    import openpyxl
+
+    sheets = {}
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs state a wrong size
+                text = io.StringIO()
+                csv.writer(text, lineterminator="\n").writerows(map(_cell_text, row) for row in sheet.values)
+                sheets[sheet.title] = _one_form(text.getvalue())
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        cause = f"is a zip archive, but no Excel workbook that can be read ({str(error)[:100]})"
+        raise InputError(path, cause, "Unpack it or, if it is a spreadsheet, save it as .xlsx or CSV UTF-8.") from error
+    return sheets
+
+
+def _cell_text(cell: object) -> object:
+    if isinstance(cell, time):
+        return cell.isoformat()
+    return cell.total_seconds() if isinstance(cell, timedelta) else cell
+
+
 def plain(name: str) -> str:
-    """A name without letter case, spaces, hyphens and underscores, for comparing what people typed."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    """A name without letter case, spaces, hyphens and underscores, for comparing what people typed.
+
+    A separator between digits counts, since `m1_12` is not `m11_2`.
+    """
+    spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name))
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced).casefold()
 
 
 def bare_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -95,9 +140,30 @@ def read_table(
     """A table of stripped strings ("" where empty), indexed by line number from 1.
 
     Columns that match `required` or `optional` apart from case and spaces take those spellings. `aliases` maps other
-    names to them, for a table that lacks the proper one.
+    names to them, for a table that lacks the proper one. Of a workbook, it is the sheet that has those columns.
     """
-    text = read_text(path)
+    sheets = read_sheets(path)
+    fitting = [title for title, text in sheets.items() if has_columns(text, required, optional, aliases)]
+    if len(fitting) > 1:
+        raise InputError(path, f"has such a table on several sheets ({', '.join(fitting)})", "Keep one of them.")
+    text = sheets[fitting[0]] if fitting else next(iter(sheets.values()), "")
+    return parse_table(text, path, required, optional, aliases)
+
+
+def has_columns(
+    text: str, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+) -> bool:
+    return set(required) <= set(find_header(text, required, optional, aliases)[2])
+
+
+def parse_table(
+    text: str,
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """`read_table` for one of `read_sheets`."""
     header_line, delimiter, cells = find_header(text, required, optional, aliases)
     header = _column_names(cells, required, path)
     rows = dict(_rows(text, header_line + 1, delimiter, path))
@@ -150,8 +216,11 @@ def _fit_to_header(rows: dict[int, list[str]], header: list[str], ends_in_newlin
             rows[line] = (cells + [""] * width)[:width]
 
 
-def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
-    """A column of `read_table` as float64, NaN where it is empty or NA."""
+def numbers(table: pd.DataFrame, column: str, path: Path, errors: dict[int, InputError] | None = None) -> np.ndarray:
+    """A column of `read_table` as float64, NaN where it is empty or NA.
+
+    A wrong cell is an error. Given `errors`, those are collected there by line and not raised.
+    """
     codes, cells = pd.factorize(table[column])
     values = np.array([to_number(cell) for cell in cells], dtype=np.float64)
     problems = {
@@ -162,9 +231,12 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
         ),
     }
     for cause, (remedy, wrong) in problems.items():
-        if wrong.any():
-            row = wrong[codes].argmax()
-            raise InputError(path, f"line {table.index[row]}: {column} is {cells[codes[row]][:60]!r}, {cause}", remedy)
+        for row in np.flatnonzero(wrong[codes]):
+            line = table.index[row]
+            error = InputError(path, f"line {line}: {column} is {cells[codes[row]][:60]!r}, {cause}", remedy)
+            if errors is None:
+                raise error
+            errors.setdefault(line, error)
     return values[codes]
 
 
@@ -185,12 +257,12 @@ def _is_rounded(cell: str) -> bool:
     return bool(found and len(found["decimals"]) < int(found["exponent"]))
 
 
-def seconds(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+def seconds(table: pd.DataFrame, column: str, path: Path, errors: dict[int, InputError] | None = None) -> np.ndarray:
     """Like `numbers`, for times that may also be written as m:ss or h:mm:ss."""
     clocks = [_CLOCK_TIME.fullmatch(cell) for cell in table[column]]
     cells = [clock["seconds"] if clock else cell for clock, cell in zip(clocks, table[column])]
     minutes = [60 * int(clock["hours"] or 0) + int(clock["minutes"]) if clock else 0 for clock in clocks]
-    return numbers(table.assign(**{column: cells}), column, path) + 60 * np.array(minutes)
+    return numbers(table.assign(**{column: cells}), column, path, errors) + 60 * np.array(minutes)
 
 
 def to_number(cell: str) -> float:
@@ -221,13 +293,17 @@ def _decimal_marks(cells: list[str]) -> set[str]:
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write a CSV without its index. Text that a spreadsheet would run gets an apostrophe, which `read_table` drops."""
     safe = frame.rename(columns=_escape)
+    texts = list(safe.columns)
     for name in safe.columns:
         if not pd.api.types.is_numeric_dtype(safe[name]):
-            safe[name] = pd.Series([_escape(cell) for cell in safe[name].tolist()], index=safe.index, dtype=object)
-    text = safe.to_csv(index=False, lineterminator="\r\n")
-    with atomic(path) as temporary:
-        # Excel needs the byte-order mark to read anything but ASCII; other programs are better off without it.
-        temporary.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+            cells = safe[name].dropna().unique().tolist()
+            if any(_escape(cell) != cell for cell in cells):
+                safe[name] = pd.Series(map(_escape, safe[name].tolist()), index=safe.index, dtype=object)
+            texts += cells
+    # Excel needs the byte-order mark to read anything but ASCII; other programs are better off without it.
+    encoding = "utf-8" if all(str(text).isascii() for text in texts) else "utf-8-sig"
+    with atomic(path) as temporary, temporary.open("w", encoding=encoding, newline="") as file:
+        safe.to_csv(file, index=False, lineterminator="\r\n")
 
 
 def _escape(cell: object) -> object:

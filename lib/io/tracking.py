@@ -15,6 +15,7 @@ from .files import atomic
 TRACKING_COLUMNS = ("video_frame", "mouse_id", "bodypart", "x", "y")
 BOUT_COLUMNS = ("agent_id", "target_id", "action", "start_frame", "stop_frame")
 MAX_ANIMALS = 32
+MIN_SPARSE_FRAMES = 1_000_000  # a longer file with hardly a point has a wrong frame number, and would fill the memory
 
 
 def _read_parquet(path: Path, required: Sequence[str], optional: Sequence[str] = (), text: str = "") -> pa.Table:
@@ -60,6 +61,9 @@ def read_tracking(path: Path) -> Tracks:
         raise InputError(path, "holds no points", "Track the video again, or remove its row.")
     frame, mouse = (_numbers(table, column, path, whole=True) for column in ("video_frame", "mouse_id"))
     frames = _require_range(frame, "video_frame", MAX_FRAMES, path) + 1
+    if frames > MIN_SPARSE_FRAMES and len(table) < frames / 1000:
+        cause = f"video_frame runs to {frames - 1:,}, but the file has only {len(table):,} points"
+        raise InputError(path, cause, "Check that column: frames count from 0.")
     _require_range(mouse, "mouse_id", MAX_ANIMALS, path)
     if not pa.types.is_dictionary(table["bodypart"].type) or table["bodypart"].null_count:
         raise InputError(path, "bodypart does not hold a name in every row", "Write it as text.")

@@ -4,21 +4,25 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..console import print_table, progress, say, warn
+from ..config import make_settings
+from ..console import print_table, say, warn
 from ..data.labels import Labels
-from ..data.skeleton import match_parts, require_skeleton
-from ..data.tracks import Tracks, without_doubted
+from ..data.skeleton import match_parts
+from ..data.tracks import DEFAULT_MIN_LIKELIHOOD, Tracks, without_doubted
 from ..data.video import Video
 from ..errors import InputError
-from ..importing.parts import DEFAULT_MIN_LIKELIHOOD
+from ..importing.landmarks import with_fixed_points_apart
+from ..importing.recording import body_length_px, scale_remark
 from ..io.dataset import SPLITS, Dataset, annotation_path, read_dataset, tracking_path
 from ..io.declarations import read_declarations
-from ..io.formats import LABEL_FORMATS, POSE_FORMATS, Format, identify
+from ..io.formats import LABEL_FORMATS, identify, read_labels, read_pose
 from ..io.tracking import read_annotation, read_tracking
 from ..pose import quality
+from ..work.parallel import parallel_map
 
 CUTOFFS = (DEFAULT_MIN_LIKELIHOOD, 0.1, 0.3, 0.6, 0.9)
 MUCH_MISSING = 0.5
@@ -37,30 +41,38 @@ def run(path: Path, as_json: bool) -> None:
 
 
 def _file_facts(path: Path) -> Facts:
-    formats: list[Format[Any]] = [*POSE_FORMATS, *LABEL_FORMATS]
-    found = Format("tracking parquet", bool, read_tracking) if path.suffix == ".parquet" else identify(path, formats)
-    content = found.read(path)
-    if isinstance(content, Tracks):
-        return {"format": found.name} | _pose_facts(content, read_declarations(path.parent).body_parts, path)
-    return {"format": found.name} | _label_facts(content)
+    found = None if path.suffix == ".parquet" else identify(path)
+    if found and found in LABEL_FORMATS:
+        return {"format": found.name} | _label_facts(read_labels(path))
+    declared = read_declarations(path.parent).body_parts
+    tracks = quality.with_namesakes_joined(read_pose(path) if found else read_tracking(path), path)
+    if found:  # as `import` will see it
+        tracks = with_fixed_points_apart(tracks, declared.values())
+    return {"format": found.name if found else "tracking parquet"} | _pose_facts(tracks, declared, path)
 
 
-def _pose_facts(tracks: Tracks, declared: Mapping[str, str], path: Path) -> Facts:
+def _pose_facts(tracks: Tracks, declared: Mapping[str, str], path: Path, video: Video | None = None) -> Facts:
     size, missing = quality.body_size(tracks.xy), quality.missing_share(tracks.xy)
     swaps = quality.swap_frames(tracks.xy, size)
-    problems = [quality.fragmentation(quality.presence(tracks.xy), tracks.animals)]
-    problems.append(f"{missing:.0%} of its points are missing" if missing > MUCH_MISSING else None)
-    try:
-        require_skeleton(tracks.parts, declared, path)
-    except InputError as error:
-        problems.append(f"{error.cause}. {error.remedy}")
+    false = quality.false_tracks(tracks, DEFAULT_MIN_LIKELIHOOD)
+    problems = [
+        quality.fragmentation(quality.presence(tracks.xy), tracks.animals, false),
+        *(f"the track {tracks.animals[track]!r} is no animal: it {reason}" for track, reason in false.items()),
+        *tracks.remarks,
+        quality.swap_remark(len(swaps), len(tracks.xy), video.fps if video else None),
+        f"{missing:.0%} of its points are missing" if missing > MUCH_MISSING else None,
+    ]
+    if len(tracks.parts) < 2:
+        problems.append("has fewer than two body parts, so no animal has a length or a direction")
+    elif video and video.px_per_cm:
+        problems.append(scale_remark(body_length_px(tracks, declared), video.px_per_cm))
     matched = sorted(match_parts(tracks.parts, declared).items(), key=lambda match: match[1])
     cutoffs = () if tracks.likelihood is None else CUTOFFS
     return {
         "frames": len(tracks.xy),
         "animals": tracks.animals,
         "body_parts": tracks.parts,
-        "landmarks": list(getattr(tracks, "landmarks", ())),
+        "landmarks": list(tracks.landmarks),
         "parts_used_as": {tracks.parts[index]: part for part, index in matched},
         "missing_share": missing,
         "missing_share_at_cutoff": {str(c): quality.missing_share(without_doubted(tracks, c).xy) for c in cutoffs},
@@ -74,6 +86,7 @@ def _pose_facts(tracks: Tracks, declared: Mapping[str, str], path: Path) -> Fact
 def _label_facts(observations: list[Labels]) -> Facts:
     bouts = [bout for labels in observations for bout in labels.bouts]
     points = [point for labels in observations for point in labels.points]
+    faults = [f"{fault.error.source}: {fault.error.cause}" for labels in observations for fault in labels.faults]
     return {
         "observations": [labels.name for labels in observations if labels.name],
         "time_unit": observations[0].clock.value if observations else None,
@@ -81,13 +94,14 @@ def _label_facts(observations: list[Labels]) -> Facts:
         "subjects": sorted({event.subject for event in bouts + points} - {""}),
         "bouts": dict(Counter(bout.behaviour for bout in bouts).most_common()),
         "point_events": dict(Counter(point.behaviour for point in points).most_common()),
-        "problems": [] if bouts else ["there are no bouts, so nothing can be learnt from this file"],
+        "made_by_model": [labels.name for labels in observations if labels.made_by_model],
+        "problems": faults + ([] if bouts else ["there are no bouts, so nothing can be learnt from this file"]),
     }
 
 
 def _dataset_facts(root: Path) -> Facts:
     dataset = read_dataset(root, SPLITS if (root / "train.csv").exists() else SPLITS[::-1])
-    videos = [_video_facts(dataset, video) for video in progress(dataset.videos, "checking", len(dataset.videos))]
+    videos = list(parallel_map(partial(_video_facts, dataset), dataset.videos, make_settings(), "checking"))
     tracked = [video for video in videos if "frames" in video]
     points = [video["frames"] * len(video["animals"]) * len(video["body_parts"]) for video in tracked]
     missing = sum(video["missing_share"] * count for video, count in zip(tracked, points))
@@ -112,7 +126,7 @@ def _video_facts(dataset: Dataset, video: Video) -> Facts:
     facts: Facts = {"video_id": video.id, "name": video.columns.get("name", ""), "bouts": {}, "problems": []}
     path = tracking_path(dataset.root, video)
     try:
-        facts |= _pose_facts(read_tracking(path), dataset.declarations.body_parts, path)
+        facts |= _pose_facts(read_tracking(path), dataset.declarations.body_parts, path, video)
     except InputError as error:
         facts["problems"].append(f"{error.source}: {error.cause}")
     path = annotation_path(dataset.root, video)
