@@ -1,7 +1,7 @@
 """Body part names: ours, the usual spellings of each, and one plain form for any other."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain, count
 from pathlib import Path
 
@@ -36,7 +36,6 @@ _ABBREVIATIONS |= {
     for side in SIDES
     for letters in (end[0] + side[0], side[0] + end[0])
 }
-_UNUSED = re.compile(r"paw|leg|limb|foot|spine|headpiece|implant|eye|shoulder|fhip|^tail(middle|mid)?\d+$")
 
 
 def _words_and_side(name: str) -> tuple[str, str]:
@@ -67,7 +66,7 @@ def canonical_part(name: str, declared: Mapping[str, str]) -> str | None:
     return _PART_BY_SPELLING.get(_spelling(name))
 
 
-def match_parts(names: Iterable[str], declared: Mapping[str, str]) -> dict[str, int]:
+def match_parts(names: list[str], declared: Mapping[str, str]) -> dict[str, int]:
     """Each of our parts among `names`, with its position.
 
     Where several could be one part (`tail` beside `tail_base`), the declared one wins, then the most explicit.
@@ -78,17 +77,24 @@ def match_parts(names: Iterable[str], declared: Mapping[str, str]) -> dict[str, 
         if part := canonical_part(name, declared):
             rank = -1 if name.casefold() in declared_names else SPELLINGS[part].split().index(_spelling(name))
             candidates.append((rank, index, part))
-    return {part: index for _, index, part in sorted(candidates, reverse=True)}
+    found = {part: index for _, index, part in sorted(candidates, reverse=True)}
+    implied = {part: index for part, index in _implied_parts(names, found).items() if index not in found.values()}
+    return implied | found
 
 
-def unknown_parts(names: Iterable[str], declared: Mapping[str, str], ignored: Iterable[str] = ()) -> list[str]:
-    """The names that are neither ours, nor ignored, nor of a kind that the skeleton has no place for (paws, eyes)."""
-    ignored = {name.casefold() for name in ignored}
-    return [
-        name
-        for name in names
-        if not (canonical_part(name, declared) or name.casefold() in ignored or _UNUSED.search(_spelling(name)))
-    ]
+def _implied_parts(names: list[str], found: Mapping[str, int]) -> dict[str, int]:
+    """Parts that only their company explains: `Rear` beside `Lear`, and points numbered along the tail."""
+    positions = {name.casefold(): index for index, name in enumerate(names)}
+    implied = {"ear_right": positions["rear"]} if {"lear", "rear"} <= set(positions) else {}
+    numbers = {
+        index: _spelling(name).removeprefix("tail") for index, name in enumerate(names) if "tail" in name.lower()
+    }
+    tail = sorted((index for index in numbers if numbers[index].isdecimal()), key=lambda index: int(numbers[index]))
+    if len(tail) >= 3 and "tail_base" in found and "tail_midpoint" not in found:  # SuperAnimal has tail1 to tail5
+        if "tail_tip" not in found:
+            implied["tail_tip"] = tail.pop()
+        implied["tail_midpoint"] = tail[len(tail) // 2]
+    return implied
 
 
 def part_names(names: list[str], declared: Mapping[str, str]) -> list[str]:
