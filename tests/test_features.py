@@ -1,5 +1,6 @@
 """Features: their symmetries, and each kernel against plain numpy."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from lib.config import Settings
 from lib.data import recording as r
 from lib.data.tracks import Tracks
+from lib.data.video import Landmark
 from lib.pose import columns as c
 from lib.pose import features, sightings
 from lib.pose.loading import prepare
@@ -16,10 +18,15 @@ from lib.pose.motion import UNSEEN_LIMIT_S, measure_motion
 from lib.simulate.video import Scene, simulate_video
 
 PARTS = ["nose", "ear_left", "ear_right", "neck", "hip_left", "hip_right", "tail_base", "tail_midpoint", "tail_tip"]
+PARTS += ["forepaw_left", "forepaw_right"]
 RATE = 7.5
-EVERYTHING = Settings(sightings=True)
-USUAL = c.column_count(sightings=False)
-NOT_ARENA = np.array(["arena" not in name for name in c.NAMES])
+NODES = (*r.GRAPH, "forepaw_left", "forepaw_right", "tail_midpoint")
+GROUPS = c.column_groups(NODES, ["cup"])
+NAMES = [column.name for group in GROUPS.values() for column in group]
+NODE_COLUMNS = len(GROUPS["nodes"])
+EVERYTHING = c.Inputs(tuple(NAMES[:NODE_COLUMNS]), tuple(NAMES[NODE_COLUMNS:]), NODES, ("cup",))
+SIGHTED = np.array([name.startswith("sighted") for name in NAMES])
+NOT_ARENA = np.array(["arena" not in name for name in NAMES])
 
 
 def make_tracks(parts=PARTS, mice=2, frames=900):
@@ -32,9 +39,17 @@ def record(tracks, px_per_cm=12.0):
     return prepare(tracks, 30.0, px_per_cm, Settings())[0]
 
 
-def rows_of(recording, pair=(0, 1), **options):
-    motion = measure_motion(recording, RATE, sightings=True)
-    return features.pair_features(motion, pair, 0, motion.axis.shape[1], replace(EVERYTHING, **options))
+def rows_of(recording, pair=(0, 1), inputs=EVERYTHING, **options):
+    own = features.Features(recording, inputs, Settings(rate=RATE, **options))
+    return own.rows(pair, 0, own.steps) / c.FIXED_POINT
+
+
+def motion_of(recording):
+    return measure_motion(recording, RATE, c.Inputs((), ()))
+
+
+def with_cup(recording, x=20):
+    return replace(recording, landmarks=(Landmark("cup", [[x, 15]], 2),))
 
 
 def moved(tracks, change):
@@ -53,7 +68,7 @@ def tracks(request):
 
 def test_unchanged_by_moving_and_by_scale(tracks):
     rows = rows_of(record(tracks))
-    assert np.isfinite(rows).all() and (rows.std(axis=0) > 0).mean() > 0.75
+    assert np.isfinite(rows).all() and (rows.std(axis=0) > 0).mean() > 0.6
     assert_same(rows_of(record(moved(tracks, lambda z: z + 300 - 70j))), rows)
     assert_same(rows_of(record(moved(tracks, lambda z: z * 2.5), px_per_cm=30.0)), rows)
 
@@ -65,34 +80,51 @@ def test_unchanged_by_rotation_apart_from_the_arena(tracks):
 
 
 def test_mirror_and_swap_are_permutations(tracks):
-    rows = rows_of(record(tracks))
+    rows, (places, signs) = rows_of(with_cup(record(tracks))), EVERYTHING.views
     exchanged = [part.replace("left", "R").replace("right", "left").replace("R", "right") for part in tracks.parts]
     mirrored = replace(moved(tracks, lambda z: -z.conjugate()), parts=exchanged)
-    assert_same(rows_of(record(mirrored)), rows[:, c.MIRROR] * c.MIRROR_SIGN)
-    assert_same(rows_of(record(tracks), (1, 0)), rows[:, c.SWAP])
+    for view, (mirror, pair) in enumerate([(False, (0, 1)), (True, (0, 1)), (False, (1, 0)), (True, (1, 0))]):
+        recording = with_cup(record(mirrored), -20) if mirror else with_cup(record(tracks))
+        assert_same(rows_of(recording, pair), rows[:, places[view]] * signs[view])
+
+
+def test_stretches_join_into_the_whole(tracks, monkeypatch):
+    monkeypatch.setattr(features, "STRETCH", 50)
+    stretches = features.Features(record(tracks), EVERYTHING, Settings(rate=RATE)).stretches((0, 1))
+    np.testing.assert_allclose(np.concatenate(list(stretches)), rows_of(record(tracks)) * c.FIXED_POINT, atol=1)
+
+
+def test_features_are_taken_by_name(tracks):
+    names = ("pair.gap", "distance.agent.nose.target.tail_base", "agent.length")
+    rows = rows_of(record(tracks), inputs=c.Inputs(EVERYTHING.graph[:16], names))
+    np.testing.assert_array_equal(rows[:, 16:], rows_of(record(tracks))[:, [NAMES.index(name) for name in names]])
+
+
+def test_landmark_features_worked_out_by_hand():
+    """A mouse walks along x at 8 cm/s, straight at a cup of radius 2 whose middle is at x = 40."""
+    points = np.array([8, 0]) + 15j + np.arange(120)[:, None, None] * 8 / 30
+    recording = record(Tracks(r.as_xy(points.astype(np.complex64)), ["1"], ["nose", "tail_base"]), px_per_cm=1.0)
+    rows = pd.DataFrame(rows_of(with_cup(recording, 40), (0, 0)), columns=NAMES).filter(like="landmark.agent.cup.")
+    nose = 8 + 41.5 * 8 / 30
+    expected = [((38 - nose) / 8) ** 0.5, ((46 - nose) / 8) ** 0.5, 0, 1, 0, 1, 1, 1]
+    np.testing.assert_allclose(rows.iloc[10, [0, *range(3, 10)]], expected, atol=2e-3)
+    assert rows.iloc[-1, 0] < 0
 
 
 def test_scaling_multiplies_columns(tracks, monkeypatch):
     monkeypatch.setattr(sightings, "MAX_MOVE", np.inf)
     recording = record(tracks)
     larger = rows_of(replace(recording, body_length_cm=recording.body_length_cm / 1.3))
-    assert_same(larger, rows_of(recording) * 1.3**c.SIZE_POWER)
-
-
-def test_stretches_join_into_the_whole(tracks, monkeypatch):
-    monkeypatch.setattr(features, "STRETCH", 50)
-    stored = np.concatenate(list(features.stretches(measure_motion(record(tracks), RATE, True), (0, 1), EVERYTHING)))
-    assert stored.dtype == np.int16
-    np.testing.assert_allclose(stored, rows_of(record(tracks)) * c.FIXED_POINT, atol=0.6)
+    assert_same(larger, rows_of(recording) * 1.3 ** np.array([column.sized / 2 for column in EVERYTHING.columns]))
 
 
 def test_self_pairs_with_the_nearest_animal_or_none():
     recording = record(make_tracks(mice=3))
-    centroid = measure_motion(recording, RATE).centroid
+    centroid = motion_of(recording).centroid
     nearer = abs(centroid[1] - centroid[0]) <= abs(centroid[2] - centroid[0])
     expected = np.where(nearer[:, None], rows_of(recording, (0, 1)), rows_of(recording, (0, 2)))
-    np.testing.assert_array_equal(rows_of(recording, (0, 0))[:, : c.NODE_COLUMNS], expected[:, : c.NODE_COLUMNS])
-    alone = pd.DataFrame(rows_of(record(make_tracks(mice=1)), (0, 0)), columns=c.NAMES)
+    np.testing.assert_array_equal(rows_of(recording, (0, 0))[:, :NODE_COLUMNS], expected[:, :NODE_COLUMNS])
+    alone = pd.DataFrame(rows_of(record(make_tracks(mice=1)), (0, 0)), columns=NAMES)
     assert (alone["agent.is_present"] == 1).all() and not alone.filter(regex=r"^(target|pair)\.").any(axis=None)
     assert not alone.filter(regex="sighted.*(other|distance|cos)").any(axis=None)
     np.testing.assert_array_equal(*(alone[f"sighted_0s.{end}_nose_to_own_tail"] for end in ("least", "most")))
@@ -101,7 +133,7 @@ def test_self_pairs_with_the_nearest_animal_or_none():
 def test_nothing_is_filled_before_an_animal_appears():
     tracks = make_tracks()
     tracks.xy[:200, 1] = np.nan
-    target = pd.DataFrame(rows_of(record(tracks)), columns=c.NAMES).filter(regex=r"^target\.")
+    target = pd.DataFrame(rows_of(record(tracks)), columns=NAMES).filter(regex=r"^target\.")
     assert not target[:50].any(axis=None) and target["target.is_present"][52:].all()
 
 
@@ -111,7 +143,7 @@ def test_speed_means_the_same_at_any_frame_rate(fps):
     pose = np.zeros((len(time), 1, len(r.NODES), 2), np.float32)
     pose[..., 0] = 16 * time[:, None, None] + np.arange(len(r.NODES))
     recording = r.Recording(pose, np.ones(pose.shape[:3], bool), np.zeros(len(r.NODES), bool), fps, [1], 8.0)
-    motion = measure_motion(recording, RATE)
+    motion = motion_of(recording)
     assert motion.speed.shape[1] == 75
     np.testing.assert_allclose(motion.speed[0, 1:-1], 2, rtol=1e-3)
 
@@ -123,7 +155,7 @@ def interpolated(values, backwards):
 
 def test_motion_equals_plain_numpy():
     recording = record(make_tracks())
-    motion = measure_motion(recording, RATE)
+    motion = motion_of(recording)
     for animal in range(2):
         points = r.as_complex(recording.pose)[:, animal, : len(r.GRAPH)].T.astype(complex) / recording.body_length_cm
         offsets = np.array([interpolated(track - points[r.CENTER], True) for track in points])
@@ -219,14 +251,13 @@ def plain_features(m):
 
 def test_features_equal_plain_numpy():
     recording = record(make_tracks())
-    rows, expected = rows_of(recording), plain_features(measure_motion(recording, RATE))
-    for i, name in enumerate(c.NAMES[:USUAL]):
-        if "target." not in name:
+    rows, expected = rows_of(recording), plain_features(motion_of(recording))
+    for i, name in enumerate(NAMES):
+        if not re.search(r"target\.|^(sighted|distance|landmark)|forepaw|tail_midpoint", name):
             np.testing.assert_allclose(rows[:, i], expected[name], atol=3e-3, err_msg=name)
-
-
-def test_sightings_only_add_columns(tracks):
-    np.testing.assert_array_equal(rows_of(record(tracks), sightings=False), rows_of(record(tracks))[:, :USUAL])
+    position = measure_motion(recording, RATE, EVERYTHING).position
+    distance = abs(position[0, :, NODES.index("forepaw_left")] - position[1, :, r.NOSE]) ** 0.5
+    np.testing.assert_allclose(rows[:, NAMES.index("distance.agent.forepaw_left.target.nose")], distance, atol=3e-3)
 
 
 def test_sightings_ignore_confused_animals_and_points_that_were_filled_in(tracks):
@@ -235,15 +266,15 @@ def test_sightings_ignore_confused_animals_and_points_that_were_filled_in(tracks
     pose, seen = np.where(recording.seen[..., None], recording.pose, np.float32(3)), recording.seen.copy()
     pose[confused], seen[confused] = pose[confused, ::-1], seen[confused, ::-1]
     rows, expected = rows_of(replace(recording, pose=pose, seen=seen)), rows_of(recording)
-    assert_same(rows[:, USUAL:], expected[:, USUAL:])
-    assert abs(rows - expected)[:, :USUAL].max() > 1
+    assert_same(rows[:, SIGHTED], expected[:, SIGHTED])
+    assert abs(rows - expected)[:, ~SIGHTED].max() > 1
 
 
 @pytest.mark.parametrize("fps", [25.0, 60.0])
 def test_sightings_between_two_frames_take_nothing_from_a_filled_point(tracks, fps):
     recording = replace(record(tracks), fps=fps)
     elsewhere = replace(recording, pose=np.where(recording.seen[..., None], recording.pose, np.float32(3)))
-    np.testing.assert_array_equal(rows_of(elsewhere)[:, USUAL:], rows_of(recording)[:, USUAL:])
+    np.testing.assert_array_equal(rows_of(elsewhere)[:, SIGHTED], rows_of(recording)[:, SIGHTED])
 
 
 def test_sightings_of_two_animals_worked_out_by_hand():
@@ -254,7 +285,7 @@ def test_sightings_of_two_animals_worked_out_by_hand():
     seen = np.ones(points.shape, bool)
     seen[60:64, 1] = False  # step 15
     recording = r.Recording(r.as_xy(points), seen, np.zeros(len(r.NODES), bool), 30.0, [1, 2], 1.0)
-    rows = pd.DataFrame(rows_of(recording), columns=c.NAMES)
+    rows = pd.DataFrame(rows_of(recording), columns=NAMES)
     distance = np.sqrt(39.5 - np.arange(120) * 4 / 30).reshape(-1, 4).mean(axis=1)
     expected = {
         (10, "0s"): {

@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from lib.config import make_settings
+from lib.config import Settings, make_settings
 from lib.data.catalogue import Vocabulary
 from lib.model import GAT, FiLM, Squeezeformer
 from lib.pose import columns as c
 from lib.training.assembly import build_network
 from lib.training.loss import class_weights, masked_loss
-from lib.training.members import take_weights
+from lib.training.members import Design, Start, take_weights
 from lib.training.targets import UNSCORED
 
 VARIANTS = [{}, {"graph_layers": 2, "blocks": 1}]
@@ -19,16 +19,20 @@ VARIANTS += [{"fusion": name} for name in ("concatenation", "gated", "attention"
 IDS = torch.tensor([[1, 1, 2], [0, 0, 0]])
 
 
-def network(outputs=3, **changes):
+def inputs(nodes=("nose", "body_center", "tail_base"), flat=slice(40)):
+    graph = tuple(column.name for column in c.node_columns(nodes))
+    return c.Inputs(graph, tuple(column.name for column in c.animal_columns()[flat]))
+
+
+def network(outputs=3, named=None, **changes):
     torch.manual_seed(0)
-    return build_network(
-        make_settings(changes=changes), Vocabulary(["action"] * outputs, [], ["lab"] * 2, ["animal"] * 2)
-    ).eval()
+    vocabulary = Vocabulary(["action"] * outputs, [], ["lab"] * 2, ["animal"] * 2)
+    return build_network(make_settings(changes=changes), named or inputs(), vocabulary).eval()
 
 
 def features(steps):
-    rows = torch.randn(2, steps, c.column_count(sightings=False))
-    rows[..., len(c.NODE) - 1 : c.NODE_COLUMNS : len(c.NODE)] = 1
+    rows = torch.randn(2, steps, len(inputs().columns))
+    rows[..., [column.name.endswith(".present") for column in inputs().columns]] = 1
     return rows
 
 
@@ -53,8 +57,10 @@ def test_padding_does_not_change_the_output(changes, steps):
 @pytest.mark.parametrize("changes", VARIANTS, ids=str)
 def test_every_weight_takes_part(changes):
     net = network(**changes)
-    net(features(16), IDS).sum().backward()
-    assert [name for name, weight in net.named_parameters() if weight.grad is None] == []
+    for weight in net.parameters():  # some start at 0, and so hide those before them
+        weight.data += 0.05 * torch.randn_like(weight)
+    net(features(16), IDS).square().sum().backward()
+    assert [name for name, weight in net.named_parameters() if weight.grad is None or not weight.grad.any()] == []
 
 
 def test_an_absent_node_is_ignored_and_distance_matters():
@@ -91,18 +97,16 @@ def test_fine_tuning_matches_outputs_by_name():
         Vocabulary(["a", "b", "c"], [], ["x", "y"], ["1", "2"]),
         Vocabulary(["c", "d"], [], ["y", "z"], ["3", "4"]),
     )
-    take_weights(new, ours, old.state_dict(), theirs)
+    take_weights(new, Design(Settings(), inputs(), ours), old.state_dict(), Start([], inputs(), theirs))
     lab_y = torch.tensor([[1, 0, 0]] * 2)
     torch.testing.assert_close(new(rows, lab_y)[..., 0], old(rows, lab_y * 2)[..., 2])
 
 
-@pytest.mark.parametrize("before", [False, True])
-def test_fine_tuning_keeps_what_the_columns_that_both_read_contribute(before):
-    old, new, names = network(sightings=before), network(sightings=not before), Vocabulary(list("abc"), [], [], [])
+def test_fine_tuning_matches_inputs_by_name_and_starts_new_ones_at_nothing():
+    theirs, ours = inputs(), inputs(("tail_base", "nose", "body_center"), slice(60, None, -1))
+    old, new, names = network(named=theirs), network(named=ours), Vocabulary(list("abc"), [], [], [])
     old.mean.normal_()
-    take_weights(new, names, old.state_dict(), names)
+    take_weights(new, Design(Settings(), ours, names), old.state_dict(), Start([], theirs, names))
     rows = features(16)
-    longer = torch.cat(
-        [rows, (old.mean if before else torch.randn(len(c.COLUMNS)))[rows.shape[2] :].expand(2, 16, -1)], 2
-    )
-    torch.testing.assert_close(new(rows if before else longer, IDS * 0), old(longer if before else rows, IDS * 0))
+    columns = [rows[..., theirs.stored[name]] if name in theirs.stored else torch.randn(2, 16) for name in ours.stored]
+    torch.testing.assert_close(new(torch.stack(columns, -1), IDS * 0), old(rows, IDS * 0), atol=1e-4, rtol=1e-4)
