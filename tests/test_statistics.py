@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from constructed import scored, sniffs, tables_of
+from constructed import predicted, scored, sniffs, tables_of
 from scipy import stats
 
 from lib.results.statistics import AMOUNTS, comparisons, kaplan_meier
@@ -82,6 +82,13 @@ def test_too_few_animals_give_no_p_value():
     assert (row["difference"], row["note"]) == (15, "a test needs two animals in each group") and np.isnan(row["p"])
 
 
+def test_a_model_s_caution_reaches_the_comparison():
+    recordings = [predicted(one, [(0, 10 + one.video.id)], note="too few bouts") for one in study(a=[1, 2], b=[3, 5])]
+    for prefer_labels, note in ((True, ""), (False, "too few bouts")):
+        assert rows_for("percent_time", recordings, prefer_labels=prefer_labels)["note"].tolist() == [note]
+        assert set(tables_of(*recordings, prefer_labels=prefer_labels)["groups"]["note"]) == {note}
+
+
 def test_censored_latencies_get_a_survival_curve_and_the_log_rank_test():
     recordings = study(control=[(1, 10), (1, 20), (1, 30), (1, 40)], treated=[(1, 30), (1, 70), (0, 0), (0, 0)])
     row = rows_for("latency_s", recordings).iloc[0]
@@ -112,7 +119,7 @@ def test_shuffled_groups_give_one_false_finding_in_twenty():
     """Skewed times, counts, and latencies of which a fifth are censored, for 24 animals."""
     rng, shuffles, size = np.random.default_rng(0), 400, 24
     latency = rng.exponential(180, size)
-    animals = pd.DataFrame(dict.fromkeys(AMOUNTS, np.nan) | {"unit": range(size), "recordings": 1}).assign(
+    animals = pd.DataFrame(dict.fromkeys(AMOUNTS, np.nan) | {"unit": range(size), "recordings": 1, "note": ""}).assign(
         percent_time=rng.gamma(2, 4, size),
         bouts_per_min=rng.poisson(12, size) / 5,
         latency_s=latency.clip(max=300),

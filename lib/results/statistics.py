@@ -75,7 +75,7 @@ def over_animals(animals: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 def comparisons(animals: pd.DataFrame, subject: list[str], by: list[str]) -> pd.DataFrame:
     """From `over_recordings`: a test of each measure, for every two groups that differ in one column of `by`."""
     rows = [
-        (*key, measure, *names, *outcome)
+        (*key, measure, *names, *_noted(outcome, own["note"].iloc[0]))
         for key, own in animals[animals["recordings"] > 0].groupby(subject)
         for measure, names, outcome in _tests(own, by)
     ]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..console import warn
 from ..data.video import Video
 from ..errors import InputError
 from ..io.tables import plain
@@ -32,7 +33,7 @@ TABLES = (
 )
 BIN_FIELDS = ("bin", "bin_start_s")
 OUR_COLUMNS = {*IDENTITY, *SUBJECT, *BIN_FIELDS, *BOUT_FIELDS, *MEASURES, "note"}
-GROUP_COLUMNS = {*statistics.COUNTS, *statistics.Curve._fields, "unit", "animals"}
+GROUP_COLUMNS = {*statistics.COUNTS, *statistics.Curve._fields, "unit", "animals", "cell", "is_used"}
 BIN_RANGE_S = (1, 10**6)
 
 
@@ -160,90 +161,108 @@ def _group_tables(
     series = _animals_and_units(videos, summary).assign(behaviour=summary.subjects["behaviour"])
     series[by] = _rows(groups, summary.recordings)
     series = series.join(_on_one_source(series, summary, subject, options.prefer_labels), how="inner")
-    keys = list(dict.fromkeys(["lab_id", *by, "animal", "behaviour"]))
+    keys = list(dict.fromkeys(["lab_id", *by, "animal", "behaviour", "source"]))
 
-    animals = statistics.over_recordings(_for_groups(series, summary), [*keys, "source"])
-    bin_keys = [*keys, *BIN_FIELDS, "source"]
-    has_groups = len(groups.drop_duplicates()) <= statistics.MAX_GROUPS
+    # Millions of bins are grouped by the numbers of their group and unit, which take less room than the names.
+    cells = series.groupby(keys)
+    unit_numbers, units = pd.factorize(series["unit"], sort=True)
+    series = series.assign(cell=cells.ngroup(), unit=unit_numbers)
+    names = cells["note"].first().reset_index()
+
+    def named(table: pd.DataFrame) -> pd.DataFrame:
+        own = _rows(names, table["cell"].to_numpy())
+        return pd.concat([own[keys], table.drop(columns="cell"), own["note"]], axis=1)
+
+    animals = statistics.over_recordings(_for_groups(series, summary), ["cell"])
+    animals["unit"] = units[animals["unit"]]
+    animal_bins = statistics.over_recordings(_for_groups(series, bins), ["cell", *BIN_FIELDS])
+    compared = named(animals)
+    if (count := len(groups.drop_duplicates())) > statistics.MAX_GROUPS:
+        warn(f"{', '.join(by)} makes {count} groups; they are compared only if there are up to {statistics.MAX_GROUPS}")
+        compared = compared[:0]
     return {
-        "animals": animals,
-        "groups": statistics.over_animals(animals, [*keys, "source"]),
-        "group_bins": statistics.over_animals(
-            statistics.over_recordings(_for_groups(series, bins), bin_keys), bin_keys
-        ),
-        "comparisons": statistics.comparisons(animals if has_groups else animals[:0], [*subject, "source"], by),
-        "survival": statistics.survival(animals, [*keys, "source"]),
+        "animals": named(animals),
+        "groups": named(statistics.over_animals(animals, ["cell"])),
+        "group_bins": named(statistics.over_animals(animal_bins, ["cell", *BIN_FIELDS])).drop(columns="note"),
+        "comparisons": statistics.comparisons(compared, [*subject, "source"], by),
+        "survival": statistics.survival(named(animals), keys),
     }
 
 
 def _animals_and_units(videos: Sequence[Video], summary: _Joined) -> pd.DataFrame:
     """For each series: its lab, the name under which groups pool its animal, and its unit of analysis.
 
-    Animals are pooled by the roles that the table gives, if roles recur, and else by mouse number: a tracker's names
-    say nothing of who is who. A pair's unit is its first animal with an id, since a resident's pairs are not
-    independent of each other.
+    A pair's unit is its first animal with an id, since a resident's pairs are not independent of each other.
     """
 
-    def describe(recording: int, mice: str) -> tuple[str, int, str, str, str]:
+    def describe(recording: int, mice: str) -> tuple[str, str, str, str]:
         video, names = videos[recording], mice.split(" + ")
-        roles = [video.columns.get(f"{name}_role", name) for name in names]
+        roles = [video.columns.get(f"{name}_role", name).casefold() for name in names]
         ids = [animal for name in names if (animal := video.subjects.get(name.removeprefix("mouse")))]
         units = ids or [f"{video.id} {mice}"]
-        return video.lab, recording, " + ".join(sorted(roles)), units[0], " + ".join(sorted(units))
+        return video.lab, " + ".join(sorted(roles)), units[0], " + ".join(sorted(units))
 
-    cast = pd.DataFrame({"recording": summary.recordings, "mouse": summary.subjects["mouse"]})
-    owners = cast.groupby(["recording", "mouse"], sort=False).ngroup().to_numpy()
-    cast = cast.assign(name=summary.subjects["animal"]).drop_duplicates(["recording", "mouse"], ignore_index=True)
-    columns = ["lab_id", "recording", "role", "unit", "members"]
-    cast[columns] = pd.DataFrame(map(describe, cast["recording"], cast["mouse"]), columns=columns)
+    actors = summary.subjects[["mouse", "animal"]].assign(recording=summary.recordings)
+    owners = actors.groupby(["recording", "mouse"], sort=False).ngroup().to_numpy()
+    actors = actors.drop_duplicates(["recording", "mouse"], ignore_index=True)
+    columns = ["lab_id", "role", "unit", "members"]
+    actors[columns] = pd.DataFrame(map(describe, actors["recording"], actors["mouse"]), columns=columns)
+    actors["animal"] = pd.concat([_pooled_names(own) for _, own in actors.groupby("lab_id")])
+    actors["unit"] = actors.groupby(["lab_id", "members"])["unit"].transform("first")
+    return _rows(actors[["lab_id", "animal", "unit"]], owners)
 
-    labs = cast.groupby("lab_id")
-    recurs = 2 * cast.groupby(["lab_id", "role"])["recording"].transform("nunique") > labs["recording"].transform(
-        "nunique"
-    )
-    has_roles = recurs.groupby(cast["lab_id"]).transform("any")
-    pools = cast["role"].where(has_roles, cast["mouse"])
-    unordered = cast["name"].map(lambda name: " + ".join(sorted(name.split(" + "))))
-    has_one_name = unordered.groupby([cast["lab_id"], pools]).transform("nunique") == 1
-    cast["animal"] = cast["name"].groupby([cast["lab_id"], pools]).transform("first").where(has_one_name, pools)
-    cast["unit"] = cast.groupby(["lab_id", "members"])["unit"].transform("first")
-    return _rows(cast[["lab_id", "animal", "unit"]], owners)
+
+def _pooled_names(actors: pd.DataFrame) -> pd.Series:
+    """One lab's animals by the roles that its table gives, if roles recur, and else by mouse number.
+
+    A tracker's names say nothing of who is who. They are shown only where a pool has the same one throughout.
+    """
+    has_roles = 2 * actors.groupby("role")["recording"].nunique().max() > actors["recording"].nunique()
+    pools = actors["role" if has_roles else "mouse"]
+    unordered = actors["animal"].map(lambda names: " + ".join(sorted(names.split(" + "))))
+    has_one_name = unordered.groupby(pools).transform("nunique") == 1
+    return actors["animal"].groupby(pools).transform("first").where(has_one_name, pools)
 
 
 def _on_one_source(series: pd.DataFrame, summary: _Joined, subject: list[str], prefer_labels: bool) -> pd.DataFrame:
-    """For each recording, animal and behaviour, one series: `source`, and whether the series `is_used` as such.
+    """For each recording, animal and behaviour, one series: its subject's `source`, and whether it `is_used`.
 
     People and a model differ in how much they find, so a mixture would show as a difference between groups. The
     source is the one that has the most recordings, and a recording that lacks it counts as missing.
     """
-    sources = summary.subjects["source"]
-    kinds = sources.where(sources.isin([LABELS, RULE, NO_SOURCE]), MODEL)
-    own = ["recording", "mouse", "behaviour"]
-    table = series[subject].assign(recording=summary.recordings, mouse=summary.subjects["mouse"], kind=kinds)
-    table = table.take(np.argsort(sources == MODEL_LABELLED, kind="stable")).drop_duplicates([*own, "kind"])
-    recordings = table.groupby([*subject, "kind"])["kind"].transform("size") * (table["kind"] != NO_SOURCE)
-    rank = 2 * recordings + (table["kind"] == (LABELS if prefer_labels else MODEL))
-    table["source"] = table.loc[rank.sort_values(ascending=False).index].groupby(subject)["kind"].transform("first")
+    sources, own = summary.subjects["source"], ["recording", "mouse", "behaviour"]
+    table = series[subject].join(summary.subjects[["mouse", "note"]]).assign(recording=summary.recordings)
+    table["kind"] = sources.where(sources.isin([LABELS, RULE, NO_SOURCE]), MODEL)
+    predictions_first = np.argsort(sources == MODEL_LABELLED, kind="stable")
+    table = table.take(predictions_first).drop_duplicates([*own, "kind"])
+
+    table["recordings"] = table.groupby([*subject, "kind"])["kind"].transform("size") * (table["kind"] != NO_SOURCE)
+    table["is_preferred"] = table["kind"] == (LABELS if prefer_labels else MODEL)
+    best_first = table.sort_values(["recordings", "is_preferred"], ascending=False)
+    table["source"] = best_first.groupby(subject)["kind"].transform("first")
     table["is_used"] = table["kind"] == table["source"]
+    table["note"] = table["note"].where(table["is_used"], "")
+    table["note"] = table.groupby(subject)["note"].transform("max")  # such as a caution, which all predictions share
     table = table.sort_values("is_used", ascending=False, kind="stable").drop_duplicates(own)
-    return table[["source", "is_used"]].sort_index()
+    return table[["source", "is_used", "note"]].sort_index()
 
 
 def _for_groups(series: pd.DataFrame, joined: _Joined) -> pd.DataFrame:
     """The rows of these series, with NaN for those that are not used, and the flags that groups count."""
     rows = np.flatnonzero(np.isin(joined.owners, series.index))
-    table = _rows(series, series.index.searchsorted(joined.owners[rows]))
+    owners = series.index.searchsorted(joined.owners[rows])
     numbers = _rows(joined.numbers, rows)
-    is_known = table["is_used"] & numbers["total_s"].notna()
-    flags = {
-        "recordings": is_known,
-        "missing": ~is_known,
-        "from_labels": is_known & (table["source"] == LABELS),
-        "from_model": is_known & (table["source"] == MODEL),
-        "partly_covered": is_known & (numbers["covered_share"] < 1),
-    }
+    is_known = series["is_used"].to_numpy()[owners] & numbers["total_s"].notna()
     amounts = numbers[["covered_s", "tracked_share", "latency_censored", *statistics.AMOUNTS]].where(is_known, axis=0)
-    return pd.concat([table, numbers.filter(BIN_FIELDS), amounts], axis=1).assign(**flags)
+    return pd.concat([numbers.filter(BIN_FIELDS), amounts], axis=1).assign(
+        cell=series["cell"].to_numpy()[owners],
+        unit=series["unit"].to_numpy()[owners],
+        recordings=is_known,
+        missing=~is_known,
+        from_labels=is_known & (series["source"] == LABELS).to_numpy()[owners],
+        from_model=is_known & (series["source"] == MODEL).to_numpy()[owners],
+        partly_covered=is_known & (numbers["covered_share"] < 1),
+    )
 
 
 def measure_table(findings: Findings, series: Sequence[object]) -> Rows:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..config import Settings
 from ..console import say, warn
 from ..data.labels import Labels
 from ..io.bento import write_bento
@@ -16,12 +15,9 @@ from ..io.tables import write_table
 from ..results.files import as_labels, file_stems, for_spreadsheet, observations, write_probabilities
 from ..results.measures import Rows
 from ..results.series import LABELS
-from ..results.sources import RecordingJob, Sources, from_data, from_work
+from ..results.sources import RecordingJob, Sources
 from ..results.tables import TABLES, Options, group_columns, join_tables, recording_rows
-from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
-from ..work.poses import current_catalogue
-from ..work.runs import current_run
 
 BORIS_TABLE, BORIS_PROJECT = "boris.csv", "project.boris"
 MAX_WARNINGS = 10
@@ -67,12 +63,3 @@ def _summarise(recordings: pd.DataFrame, out: Path, options: Options) -> None:
         warn(f"{sources[LABELS]} recordings keep their labels, since they have no held-out predictions")
     counts = ", ".join(f"{count} {source}" for source, count in sources.most_common())
     say(f"export: {len(recordings)} recordings in {out} (source: {counts})")
-
-
-def run(work: "WorkDir", out: Path, options: Options) -> None:
-    catalogue = current_catalogue(work)
-    write(*from_work(work, catalogue, current_run(work, catalogue)), out, options)
-
-
-def run_model(model: Path, data: Path, out: Path, machine: "Settings", options: Options) -> None:
-    write(*from_data(data, machine, model), out, options)
