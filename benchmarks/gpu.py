@@ -23,23 +23,22 @@ from lib.predict.detector import Detector
 from lib.stages import features
 from lib.training import hardware, supervised
 from lib.training.assembly import build_network
-from lib.training.augment import Augmenter
 from lib.training.loop import fit
-from lib.training.loss import masked_loss
-from lib.training.members import make_sampler
+from lib.training.loss import class_weights, masked_loss
+from lib.training.members import Design, Targets, make_batches
 from lib.training.sampling import Batch
 from lib.work.folder import WorkDir, open_work
+from lib.work.plan import choose_inputs, fit_settings
 from lib.work.poses import current_catalogue, open_recording
 from lib.work.streams import current_streams
 
 from .measure import egogat, print_row
 
-CPU = torch.device("cpu")
 SMALL = {"width": 32, "heads": 2, "blocks": 2, "graph_width": 8, "context": 8, "batch": 4, "micro_batch": 4}
 MAX_MEAN_DIFFERENCE = 0.01
 
 
-class Batches(IterableDataset):
+class EndlessBatches(IterableDataset):
     def __init__(self, draw: Callable[[], Batch]) -> None:
         self.draw = draw
 
@@ -82,28 +81,26 @@ def compare_predictions(work: WorkDir, device: torch.device) -> None:
 
 
 def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
-    s, catalogue = work.settings, current_catalogue(work)
+    catalogue, updates = current_catalogue(work), 4 if small else 40
     features.run(work)
-    streams, vocabulary = current_streams(work, catalogue), Vocabulary.of(catalogue)
-    sampler, updates = make_sampler(streams, vocabulary, s, device), 4 if small else 40
-    network = build_network(s, vocabulary).to(device)
-    supervised.set_normalisation(network, sampler, s)
-    plan, count = supervised.make_plan(network, sampler, s, s.epochs, seed=0, seconds=0)
-    weights, undirected = torch.ones(len(vocabulary.actions), device=device), [False] * len(vocabulary.actions)
-    augment = Augmenter(s, undirected, device, plan.dtype)
+    settings, streams = fit_settings(work.settings, catalogue), current_streams(work, catalogue)
+    design = Design(settings, choose_inputs(settings, catalogue), Vocabulary.of(catalogue))
+    targets = Targets(streams, [], settings.rate)
+    batches = make_batches(streams, targets, design)
+    network = build_network(settings, design.inputs, design.vocabulary).to(device)
+    supervised.set_normalisation(network, batches.sampler, batches.augmenter.views, settings)
+    plan, count = supervised.make_plan(network, batches, settings, settings.epochs, seed=0, seconds=0)
+    batch_loss, _ = supervised.make_losses(batches, None, count, settings, plan.dtype)
+    with hardware.autocast(device, plan.dtype):
+        flops = training_flops(lambda: batch_loss(network)) * plan.accumulate
+    tokens = count * plan.accumulate * settings.window
 
-    def loss_of(model: nn.Module, rows: torch.Tensor, targets: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
-        with hardware.autocast(device, plan.dtype):
-            return masked_loss(model(rows, ids), targets, weights, s)
-
-    flops = training_flops(lambda: loss_of(network, *augment(sampler.draw(count))[:3])) * plan.accumulate
-    tokens = count * plan.accumulate * s.window
-
-    on_cpu, cpu_augment = make_sampler(streams, vocabulary, s, CPU), Augmenter(s, undirected, CPU, torch.float32)
-    batches = Batches(lambda: cpu_augment(on_cpu.draw(count)))
+    on_cpu = make_batches(streams, targets, replace(design, settings=replace(settings, device="cpu")))
+    endless = EndlessBatches(lambda: on_cpu.augmenter(on_cpu.sampler.draw(count), torch.float32))
     loader = iter(
-        DataLoader(batches, None, num_workers=8, pin_memory=device.type == "cuda", multiprocessing_context="fork")
+        DataLoader(endless, None, num_workers=8, pin_memory=device.type == "cuda", multiprocessing_context="fork")
     )
+    weights = class_weights(batches.sampler.frequency)
 
     def time_plain_loop(model: nn.Module) -> float:
         optimiser = torch.optim.AdamW(model.parameters())
@@ -112,7 +109,9 @@ def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
         def update() -> None:
             optimiser.zero_grad()
             for _ in range(plan.accumulate):
-                loss = loss_of(model, *(tensor.to(device, non_blocking=True) for tensor in next(loader)))
+                rows, truth, ids = (tensor.to(device, non_blocking=True) for tensor in next(loader))
+                with hardware.autocast(device, plan.dtype):
+                    loss = masked_loss(model(rows, ids), truth, weights, settings)
                 scaler.scale(loss).backward()
             scaler.step(optimiser)
             scaler.update()
@@ -120,9 +119,7 @@ def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
         return seconds_a_call(update, device, updates // 4)
 
     plain_s = time_plain_loop(copy.deepcopy(network))  # on a copy, whose memory is free again afterwards
-    curve = fit(
-        network, lambda m: loss_of(m, *augment(sampler.draw(count))[:3]), replace(plan, steps=updates, evaluations=4)
-    )
+    curve = fit(network, batch_loss, replace(plan, updates=updates, evaluations=4))
     ours_s = (curve[-1]["seconds"] - curve[1]["seconds"]) / (curve[-1]["step"] - curve[1]["step"])
     size = 256 if small else 8192
     matrix = torch.randn(size, size, device=device, dtype=plan.dtype)

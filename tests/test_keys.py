@@ -102,7 +102,7 @@ def test_each_stage_is_keyed_by_what_it_runs():
         return {keys._locate(name)[0] for name in keys.reachable_code(roots, (*without, *keys.NOT_RESULTS))}
 
     pose, features = modules(poses.POSE_CODE), modules(streams.FEATURE_CODE)
-    weights, tuning = modules(runs.STAGE_3_CODE, ["predict"]), modules(runs.TUNING_CODE)
+    weights, tuning = modules(runs.STAGE_3_CODE, runs.NOT_FITTING), modules(runs.TUNING_CODE)
     assert {"pose.cleaning", "io.tracking"} <= pose and "pose.features" not in pose
     assert {"pose.plane", "data.recording"} <= features and "model" not in features
     assert {"model", "training.loop", "training.loss", "training.splits"} <= weights

@@ -29,14 +29,14 @@ def warm_cosine(done: float) -> float:
 
 @dataclass(frozen=True)
 class Plan:
-    steps: int
+    updates: int
     learning_rate: float
     weight_decay: float = 0.0
     schedule: Callable[[float], float] = warm_cosine  # share of the training done -> share of the learning rate
     max_gradient_norm: float = 1.0
     accumulate: int = 1  # calls of the loss an update
     averaging: float = 0.0  # the result is a moving average of the weights, over about this share of the updates so far
-    seconds: float = 0.0  # train for this long, in place of `steps`
+    seconds: float = 0.0  # train for this long, in place of `updates`
     evaluations: int = 10
     patience: int = 0  # stop after this many evaluations without a new best, and keep the best; 0: keep the last
     seed: int = 0
@@ -123,7 +123,7 @@ class _Trainer:
     def share_done(self) -> float:
         if self.plan.seconds:
             return hardware.agreed(self.progress.seconds, self.device) / self.plan.seconds
-        return self.progress.updates / self.plan.steps
+        return self.progress.updates / self.plan.updates
 
     def is_over(self) -> bool:
         return self.progress.done >= 1 or 0 < self.plan.patience <= self.progress.since_best()

@@ -20,6 +20,7 @@ from .streams import Stream, current_streams
 SIZES = "sizes.json"
 TRAINING_CODE = ("training.members",)
 STAGE_3_CODE = ("evaluate.cross_validation",)
+NOT_FITTING = ("predict", "evaluate.cross_validation._store_held_out")
 TUNING_CODE = ("evaluate.held_out",)
 # Weights outlive a change of these. Precision and micro-batch are remedies for one fold, and must not cost the rest.
 PREDICTION_SETTINGS = ("mirror_views", "prediction_window", "precision")
@@ -100,7 +101,7 @@ def locate_training(work: WorkDir, catalogue: Catalogue, streams: list[Stream]) 
         remedy = f"Add labels, or find behaviours without any: {command_line('discover')}"
         raise InputError(work.data / "train.csv", "no usable video has a labelled bout in its whitelist", remedy)
     files = [path.name for stream in streams for path in stream.files()]
-    fitting = code_digest(*STAGE_3_CODE, without=("predict",))
+    fitting = code_digest(*STAGE_3_CODE, without=NOT_FITTING)
     weights_key = digest(files, data_key(catalogue), vocabulary, weight_settings(settings), fitting)
     predicting = [getattr(settings, name) for name in PREDICTION_SETTINGS], settings.of("pose")
     return Training(work.root / "trained" / f"{weights_key}-{digest(predicting, code_digest(*STAGE_3_CODE))}")
