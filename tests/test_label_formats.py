@@ -91,8 +91,9 @@ def test_boris_pairs_by_modifier_and_across_a_shared_moment(tmp_path):
         (boris_project(TOGGLES, type="IMAGES"), "is of images"),
         ("Observation type,Behavior,Behavior type,Start (s),Stop (s)\nFrom pictures,sniff,STATE,NA,NA\n", "of images"),
         (boris([("resident", "sniff", NOON + 1, NOON + 2)]), "creation date"),
+        (OLD_AGGREGATED + "\ta.avi\t10\t30\tresident\tsniff\tSTATE\t3\t4\n", "line 3 has no Observation id"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_bad_labels_name_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):

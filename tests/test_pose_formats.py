@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from lab_samples import PARTS, dlc_frame, simba_csv, sleap_csv, walk, write_analysis, write_slp
 
-from lib.data.skeleton import canonical_part
+from lib.data.skeleton import canonical_part, match_parts
 from lib.errors import InputError
 from lib.io.animals_in_names import split_animals
 from lib.io.formats import read_pose
@@ -190,3 +190,10 @@ def test_usual_part_names_map_by_themselves():
     spellings |= {"nose": "Snout", "tail_base": "tailbase Tail_base TTI", "body_center": "mouse_center Centre"}
     for part, names in spellings.items():
         assert {canonical_part(name, {}) for name in names.split()} == {part}
+
+
+def test_parts_that_only_their_company_explains():
+    assert match_parts(["Lear", "Rear"], {}) == {"ear_left": 0, "ear_right": 1}
+    assert match_parts(["nose", "rear"], {}) == {"nose": 0}
+    superanimal = ["tail_base", "tail1", "tail2", "tail3", "tail4", "tail5", "tail_end"]
+    assert match_parts(superanimal, {}) == {"tail_base": 0, "tail_midpoint": 3, "tail_tip": 6}

@@ -14,7 +14,6 @@ from ..io.landmarks import landmarks_of
 from ..io.tables import plain, read_table
 from ..pose.quality import body_size, fixed_parts, sampled
 from .observations import NameKey, name_key
-from .table import Row
 
 ALIASES = {
     **dict.fromkeys(("video", "observation"), "recording"),
@@ -49,7 +48,7 @@ def _steady_place(xy: np.ndarray, radius: float) -> list[float] | None:
     return place.round(2).tolist() if 1 - strays.mean() >= MIN_STEADY_SHARE else None
 
 
-def tracked_landmarks(row: Row, tracks: Tracks, ignored: Collection[str]) -> list[Landmark]:
+def tracked_landmarks(pose: Path, tracks: Tracks, ignored: Collection[str]) -> list[Landmark]:
     """Each fixed point at its median place. One that the tracker never found was not in the arena."""
     size = body_size(tracks.xy)
     landmarks = []
@@ -59,7 +58,7 @@ def tracked_landmarks(row: Row, tracks: Tracks, ignored: Collection[str]) -> lis
         if place := _steady_place(xy, size / 2):
             landmarks.append(Landmark(name, [place]))
         else:
-            warn(f"{row.pose}: {name!r} belongs to no animal and does not stand still, so it is left out.")
+            warn(f"{pose}: {name!r} belongs to no animal and does not stand still, so it is left out.")
     return landmarks
 
 

@@ -119,7 +119,7 @@ class _Importer:
                 raise InputError(row.pose, cause, remedy)
             warn(f"{row.pose}: {cause}. {remedy}")
         _warn_of_pose(row, kept, declared)
-        landmarks = tracked_landmarks(row, kept, ignored)
+        landmarks = tracked_landmarks(row.pose, kept, ignored)
         for path in filter(None, (self.shared_landmarks, row.landmarks)):
             landmarks += self.landmark_table(path).of(names)
         ours = _our_names(kept.parts, declared)

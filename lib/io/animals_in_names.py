@@ -25,6 +25,8 @@ def with_animals_apart(tracks: Tracks) -> Tracks:
     if not split:
         return tracks
     animals = list(dict.fromkeys(split[name][0] for name in tracks.parts if name in split))
+    if all(animal.isdecimal() for animal in animals):
+        animals.sort(key=int)
     parts = list(dict.fromkeys(split[name][1] for name in tracks.parts if name in split))
     xy = np.full((len(tracks.xy), len(animals), len(parts), 2), np.nan, np.float32)
     likelihood = np.full(xy.shape[:3], np.nan, np.float32)

@@ -17,7 +17,18 @@ import pandas as pd
 from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, checked, video_stem
 from ..errors import InputError
 from .files import atomic
-from .tables import CUT_SHORT, find_header, has_columns, numbers, parse_table, plain, split_line, to_number, write_table
+from .tables import (
+    CUT_SHORT,
+    find_header,
+    has_columns,
+    numbers,
+    parse_table,
+    plain,
+    require_all_or_none,
+    split_line,
+    to_number,
+    write_table,
+)
 
 OBSERVATION, OFFSET, DURATION = "Observation id", "Time offset (s)", "Media duration (s)"
 KIND, START, STOP = "Behavior type", "Start (s)", "Stop (s)"
@@ -60,6 +71,7 @@ def read_boris(path: Path, text: str) -> list[Labels]:
     table = parse_table(text, path, layout, OPTIONAL, ALIASES)
     preamble = _preamble(text) if OBSERVATION not in table else {}
     table = table.assign(**{column: "" for column in OPTIONAL if column not in table} | preamble)
+    require_all_or_none(table, OBSERVATION, path)
     errors: dict[int, InputError] = {}
     events = _events(table, (START, STOP) if layout == AGGREGATED else ("Time", "Time"), path, errors)
     kinds = table[KIND].str.upper().tolist()
@@ -281,7 +293,7 @@ def _project_events(rows: list[list], ethogram: dict[str, Any], offset_s: float)
             event = replace(event, target="" if modifiers == "None" else modifiers)
         else:
             event = replace(event, modifiers=_modifiers(modifiers))
-        if "state" in entry.get("type", "state").casefold():
+        if "point" not in entry.get("type", "").casefold():
             running ^= {key}
             yield "START" if key in running else "STOP", event
         else:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, checked
 from ..errors import InputError
-from .tables import has_columns, numbers, parse_table, seconds
+from .tables import has_columns, numbers, parse_table, require_all_or_none, seconds
 
 TIME_COLUMNS = {Clock.FRAMES: ("start_frame", "stop_frame"), Clock.SECONDS: ("start_s", "stop_s")}
 NAME_COLUMNS = ("subject", "target", "recording")
@@ -35,9 +35,7 @@ def read_bout_table(path: Path, text: str) -> list[Labels]:
         cause = f"has no start and stop columns that say their unit (found: {', '.join(table)[:200]})"
         raise InputError(path, cause, "Name them start_s and stop_s, or start_frame and stop_frame.")
     table = table.assign(**{column: "" for column in (*NAME_COLUMNS, *MAKER_COLUMNS, "fps") if column not in table})
-    if (unnamed := table["recording"] == "").any() and not unnamed.all():
-        cause = f"line {unnamed.idxmax()} names no recording, though other lines do"
-        raise InputError(path, cause, "Fill in the recording on every line.")
+    require_all_or_none(table, "recording", path)
     errors: dict[int, InputError] = {}
     read_times = seconds if clock is Clock.SECONDS else numbers
     starts, stops = (read_times(table, column, path, errors).tolist() for column in TIME_COLUMNS[clock])

@@ -75,12 +75,13 @@ def read_simba(path: Path) -> Tracks:
     header = _simba_header(read_text(path, BEGINNING))
     assert header
     line, delimiter, cells, columns = header
-    numbered = [index for index in range(min(columns)) if plain(cells[index]) in _FRAME_COLUMNS]
+    numbered = [index for index in range(len(cells)) if plain(cells[index]) in _FRAME_COLUMNS]
     if not numbered:
         cause = "is a SimBA table without its first column, the frame numbers"
         raise InputError(path, cause, "Give the table as SimBA wrote it, or add a first column `frame`, from 0.")
-    values = read_columns(path, line + 1, delimiter, len(cells), [numbered[-1], *columns])
-    return _tracks(values[numbered[-1]], list(columns.values()), [values[index] for index in columns], "", path)
+    frame = min(numbered, key=lambda index: (not cells[index], abs(index - min(columns))))  # named, or nearest
+    values = read_columns(path, line + 1, delimiter, len(cells), [frame, *columns])
+    return _tracks(values[frame], list(columns.values()), [values[index] for index in columns], "", path)
 
 
 def is_deeplabcut_h5(file: Any) -> bool:

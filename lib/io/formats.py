@@ -68,7 +68,7 @@ OTHER_TEXTS = [
 
 def identify(path: Path, expected: list[Format] | None = None) -> Format:
     """The file's format, which must be one of `expected` if those are given."""
-    formats = [*POSE_FORMATS, *LABEL_FORMATS]
+    formats = sorted([*POSE_FORMATS, *LABEL_FORMATS], key=lambda known: known not in (expected or ()))
     signature = first_bytes(path)
     for pattern, what, remedy in OTHER_BINARIES:
         if re.match(pattern, signature, re.DOTALL):

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import time, timedelta
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def first_bytes(path: Path) -> bytes:
 
 
 def read_sheets(path: Path, first_characters: int | None = None) -> dict[str, str]:
-    """Each sheet of an Excel workbook as CSV text, by its title. A text file is one sheet without a title."""
+    """Each sheet of an Excel workbook as text with tabs, by its title. A text file is one sheet without a title."""
     if not first_bytes(path).startswith(ZIP_SIGNATURE):
         return {"": read_text(path, first_characters)}
     import openpyxl
@@ -71,7 +72,8 @@ def read_sheets(path: Path, first_characters: int | None = None) -> dict[str, st
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs state a wrong size
                 text = io.StringIO()
-                csv.writer(text, lineterminator="\n").writerows(map(_cell_text, row) for row in sheet.values)
+                writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+                writer.writerows(map(_cell_text, row) for row in sheet.values)
                 sheets[sheet.title] = _one_form(text.getvalue())
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         cause = f"is a zip archive, but no Excel workbook that can be read ({str(error)[:100]})"
@@ -80,11 +82,14 @@ def read_sheets(path: Path, first_characters: int | None = None) -> dict[str, st
 
 
 def _cell_text(cell: object) -> object:
+    if isinstance(cell, float):
+        return f"{cell:.15g}"  # as Excel shows it
     if isinstance(cell, time):
         return cell.isoformat()
     return cell.total_seconds() if isinstance(cell, timedelta) else cell
 
 
+@lru_cache(maxsize=10_000)
 def plain(name: str) -> str:
     """A name without letter case, spaces, hyphens and underscores, for comparing what people typed.
 
@@ -214,6 +219,13 @@ def _fit_to_header(rows: dict[int, list[str]], header: list[str], ends_in_newlin
             raise InputError(path, f"line {line} has {len(cells)} cells, but the header has {width}", remedy)
         if len(cells) != width:
             rows[line] = (cells + [""] * width)[:width]
+
+
+def require_all_or_none(table: pd.DataFrame, column: str, path: Path) -> None:
+    """For a column that says whose a row is: with merged cells, all rows but the first would belong to nobody."""
+    if (empty := table[column] == "").any() and not empty.all():
+        cause = f"line {empty.idxmax()} has no {column}, though other lines have"
+        raise InputError(path, cause, "Fill it in on every line.")
 
 
 def numbers(table: pd.DataFrame, column: str, path: Path, errors: dict[int, InputError] | None = None) -> np.ndarray:

@@ -10,7 +10,7 @@ from ..data.tracks import DEFAULT_MIN_LIKELIHOOD
 from ..errors import InputError
 from ..importing.annotation import declared_kinds, on_top_of, with_kinds
 from ..importing.recording import Imported, import_recordings
-from ..importing.table import read_import_table
+from ..importing.table import Row, read_import_table
 from ..importing.video_table import all_kinds, scored_table, video_tables
 from ..io.dataset import VIDEO_TABLES
 from ..io.declarations import FILE_NAME, read_declarations, write_declarations
@@ -23,7 +23,12 @@ def run(table: Path, out: Path, model: Path | None = None) -> None:
     rows = read_import_table(table)
     if out.resolve() == table.parent.resolve():
         raise InputError(out, f"holds the table, and your own {FILE_NAME} belongs there", "Give --out a new folder.")
-    declarations = _declarations(table.parent, model)
+    import_rows(rows, read_declarations(table.parent), out, model)
+
+
+def import_rows(rows: list[Row], declarations: Declarations, out: Path, model: Path | None = None) -> None:
+    """`declarations` are the user's own, which overrule those of `model`."""
+    declarations = _completed(declarations, model)
     with output_folder(out, "import", VIDEO_TABLES) as folder:
         recordings = import_recordings(rows, declarations, folder)
         kinds = all_kinds(recordings, declared_kinds(declarations))
@@ -36,8 +41,7 @@ def run(table: Path, out: Path, model: Path | None = None) -> None:
     _summarise(recordings, declarations, out)
 
 
-def _declarations(folder: Path, model: Path | None) -> Declarations:
-    declarations = read_declarations(folder)
+def _completed(declarations: Declarations, model: Path | None) -> Declarations:
     if model:
         if not (model / FILE_NAME).is_file():
             raise InputError(model, f"holds no {FILE_NAME}", "Give --model a model folder, such as work/model.")
