@@ -7,8 +7,7 @@ import numpy as np
 
 from ..data.spans import as_mask
 from ..predict.decode import Threshold
-from .findings import Findings
-from .series import Series
+from .series import Findings, Series
 
 STRETCH_S = 3.0
 MIN_TRACKED_SHARE = 0.5  # where the tracking is at fault, labels do not help

@@ -1,0 +1,135 @@
+"""A study under review: pose and predictions from the work folder, and labels as they are on disk now."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..data.catalogue import Entry
+from ..data.spans import merged
+from ..errors import InputError
+from ..io.annotation import label_path, with_labels
+from ..io.dataset import Dataset, read_dataset, table_paths
+from ..io.files import checksum, map_array, read_json, write_array, write_json
+from ..work.folder import WorkDir
+from ..work.keys import digest, file_state, prune
+from ..work.parallel import parallel_map
+from ..work.poses import current_catalogue, read_videos
+from ..work.runs import current_run
+from .review_queue import Prediction
+
+if TYPE_CHECKING:
+    from ..predict.model_folder import Model
+    from ..results.sources import RecordingJob, Sources
+
+
+class Study:
+    """Made while the work folder is locked, and used afterwards: nothing that it reads there is ever rewritten."""
+
+    def __init__(self, work: WorkDir) -> None:
+        self.work = work
+        catalogue, _ = read_videos(work, unlabelled=True)
+        if not catalogue.entries:
+            raise InputError(work.data, "lists no recording", "Give --data a folder that `import` made.")
+        self._prepared = {entry.video.id: entry for entry in reversed(catalogue.entries)}
+        self._labelled: dict[int, tuple[str, Entry]] = {}
+        self._tables: tuple[list, Dataset] | None = None
+        self.has_model = (work.root / "model" / "model.json").is_file()
+        self.score: float | None = None
+        self.predictions: dict[int, list[Prediction]] = {}
+        if self.has_model:
+            self.score, self.predictions = _stored_predictions(work, list(self._prepared.values()))
+
+    @property
+    def dataset(self) -> Dataset:
+        """Read again whenever a table changes, be it by a decision or in a spreadsheet."""
+        states = [file_state(path) for path in table_paths(self.work.data)]
+        if not self._tables or self._tables[0] != states:
+            self._tables = states, read_dataset(self.work.data)
+        return self._tables[1]
+
+    def entries(self, only: int | None = None) -> list[Entry]:
+        """Each usable recording, with its labels and corrections."""
+        entries = []
+        for video in self.dataset.videos:
+            prepared = self._prepared.get(video.id)
+            if not prepared or prepared.video.split != video.split or only not in (None, video.id):
+                continue
+            path = label_path(self.work.data, video)
+            key = digest(video, path and file_state(path))
+            if self._labelled.get(video.id, [""])[0] != key:
+                unlabelled = replace(prepared, video=video, bouts=None)
+                self._labelled[video.id] = key, with_labels(unlabelled, path if path and path.exists() else None)[0]
+            entries.append(self._labelled[video.id][1])
+        return entries
+
+    def entry(self, video: int) -> Entry:
+        if not (found := self.entries(only=video)):
+            raise InputError(self.work.data, f"has no usable video {video}", "Start `review` again.")
+        return found[0]
+
+
+def _stored_predictions(work: WorkDir, entries: list[Entry]) -> tuple[float | None, dict[int, list[Prediction]]]:
+    """The model's held-out score, and its predictions as `export` gives them.
+
+    They are kept in WORK/review, since the first decision puts the stages out of date, and with them the way to the
+    held-out predictions.
+    """
+    folder, model = work.root / "review", work.root / "model"
+    version = digest([checksum(path) for path in [model / "model.json", *sorted(model.glob("*.safetensors"))]])
+    stems = {e.video.id: folder / f"{e.video.id}.{digest(version, e.key, e.pose.fingerprint)}" for e in entries}
+    record = folder / f"score.{version}.json"
+    lacking = [entry for entry in entries if not Path(f"{stems[entry.video.id]}.json").exists()]
+    if lacking or not record.exists():
+        score = _predict(work, lacking, stems)
+        if score is not None or not record.exists():
+            write_json(record, score)
+    prune(folder, [record.name, *(stem.name for stem in stems.values())])
+    return read_json(record), {video: _read_predictions(stem) for video, stem in stems.items()}
+
+
+def _predict(work: WorkDir, entries: list[Entry], stems: dict[int, Path]) -> float | None:
+    from ..predict.model_folder import read_model
+    from ..results.sources import from_data, from_work
+
+    try:
+        catalogue = current_catalogue(work)
+        run = current_run(work, catalogue)
+        sources, jobs = from_work(work, catalogue, run)
+        score = read_json(run.record)["score"]
+    except InputError:  # labels or settings have changed since the model was made
+        sources, jobs = from_data(work.data, work.settings, work.root / "model")
+        score = None
+    model = read_model(work.root / "model")
+    wanted = {(entry.video.split, entry.video.id) for entry in entries}
+    jobs = [job for job in jobs if (job.video.split, job.video.id) in wanted]
+    list(parallel_map(partial(_store, sources, model, stems), jobs, work.settings, "predicting"))
+    return score
+
+
+def _store(sources: "Sources", model: "Model", stems: dict[int, Path], job: "RecordingJob") -> None:
+    findings, _ = sources.examine(job)
+    stem, lab = stems[job.video.id], job.video.lab
+    predicted = [series for series in findings.predictions if series.probability is not None]
+    write_array(Path(f"{stem}.npy"), np.array([series.probability for series in predicted], np.float16))
+    rows = [
+        {
+            "pair": series.pair,
+            "action": series.action,
+            "threshold": model.thresholds.of(lab)[series.action].threshold,
+            "f1": model.verdict(lab, series.action).f1 or 0.0,
+            "spans": [series.covered.tolist(), series.bouts.tolist()],
+        }
+        for series in predicted
+    ]
+    write_json(Path(f"{stem}.json"), rows)
+
+
+def _read_predictions(stem: Path) -> list[Prediction]:
+    rows = read_json(Path(f"{stem}.json"))
+    return [
+        Prediction(tuple(row["pair"]), row["action"], row["threshold"], row["f1"], *map(merged, row["spans"]), values)
+        for row, values in zip(rows, map_array(Path(f"{stem}.npy")) if rows else [])
+    ]
