@@ -8,6 +8,7 @@ import pytest
 from browser import DESKTOP, PHONE, browse
 
 from lib.data.recording import NODES, Recording
+from lib.data.video import Landmark
 from lib.pages import page
 from lib.pages.clips import UNITS_A_BODY, Clips, pack_clip
 from lib.pages.figures import cells, colour_key, embed, figure_style, label, new_figure
@@ -15,7 +16,7 @@ from lib.pages.figures import cells, colour_key, embed, figure_style, label, new
 NAME = '</script><b id="bold">$x^$ & 攻撃\x0b'
 BODY = np.array([[4, 0], [2.5, -1], [2.5, 1], [2, 0], [0, 0], [0, -1.3], [0, 1.3], [-4, 0], [-9, 1], [-6.5, 0.3]])
 BODY_CM = 8.0
-CUP = {"name": "cup", "points": [[5, 12]], "radius": 2}
+CUP = Landmark("cup", [[5, 12]], 2)
 TEMPLATE = """{% extends "page.html" %}{% from "parts.html" import figure, looping, pause_loops, player %}
 {% block title %}{{ name }}{% endblock %}
 {% block main %}
@@ -36,7 +37,9 @@ def walking_past():
     pose[:, 1] += [10, 6]
     pose[32, 0, 0] = pose[120:150, 0] = np.nan
     pose[40, 1, 0] += [-300, 200]
-    return Recording(pose, np.isfinite(pose[..., 0]), np.zeros(len(NODES), bool), 30.0, [1, 3], BODY_CM)
+    return Recording(
+        pose, np.isfinite(pose[..., 0]), np.zeros(len(NODES), bool), 30.0, [1, 3], BODY_CM, landmarks=(CUP,)
+    )
 
 
 @figure_style()
@@ -52,7 +55,7 @@ def opened(tmp_path_factory):
     (folder / "trial.html").write_text(TEMPLATE, encoding="utf-8")
     clips, recording = Clips(), walking_past()
     clips.add(pack_clip(recording, (3, 1), 60, 90, margin_s=1))
-    clips.add(pack_clip(recording, (1, 3), 60, 180, names=[NAME, "intruder"], landmarks=[CUP]))
+    clips.add(pack_clip(recording, (1, 3), 60, 180, names=[NAME, "intruder"]))
     recording.pose[:] = np.nan
     clips.add(pack_clip(recording, (1, 1), 0, 30))
     with pytest.MonkeyPatch.context() as patch:

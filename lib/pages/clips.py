@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.catalogue import Entry
-from ..data.recording import NODES, Recording
+from ..data.recording import Recording
 
 # How an animal is drawn: two filled shapes and a line. Any other node is a dot.
 SKELETON = {
@@ -36,13 +35,8 @@ class Clips:
         return len(self.packed) - 1
 
 
-def landmarks_in_cm(entry: Entry) -> list[dict[str, Any]]:
-    """A recording's objects and zones, as the player takes them."""
-    scale = entry.pose.px_per_cm
-    return [
-        {"name": one.name, "points": np.divide(one.points, scale).round(2).tolist(), "radius": one.radius / scale}
-        for one in entry.video.landmarks
-    ]
+def frames_a_pose(fps: float) -> int:
+    return math.ceil(fps / MAX_RATE)
 
 
 def pack_clip(
@@ -52,7 +46,6 @@ def pack_clip(
     stop: int,
     margin_s: float = 0.0,
     names: Sequence[str] = (),
-    landmarks: Sequence[dict[str, Any]] = (),
 ) -> Clip:
     """Frames `start` to `stop`, which the player marks, with a margin on each side.
 
@@ -60,7 +53,7 @@ def pack_clip(
     """
     fps = recording.fps
     margin = round(margin_s * fps)
-    stride = math.ceil(fps / MAX_RATE)
+    stride = frames_a_pose(fps)
     first = max(start - margin, 0)
     positions = [recording.animals.index(animal) for animal in dict.fromkeys(animals)]
     pose = recording.pose[first : stop + margin : stride, positions]
@@ -71,8 +64,8 @@ def pack_clip(
         "points": _compress((pose - middle) / unit_cm),
         "animals": len(positions),
         "names": list(names),
-        "nodes": list(getattr(recording, "nodes", NODES)),
-        "landmarks": list(landmarks),
+        "nodes": list(recording.nodes),
+        "landmarks": [vars(landmark) for landmark in recording.landmarks],
         "rate": fps / stride,
         "middle_cm": middle.tolist(),
         "unit_cm": unit_cm,

@@ -2,11 +2,10 @@
 
 import base64
 import io
-import math
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +13,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import QuadMesh
+from matplotlib.collections import Collection, QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
@@ -22,7 +21,8 @@ COLUMN_IN, PAGE_WIDTH_IN = 3.35, 7.0  # one column of a journal and two: a figur
 INK, MUTED, FAINT = "#1c2430", "#667085", "#e4e7ec"
 ORANGE, BLUE = "#d55e00", "#0072b2"
 PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4c9b", "#8c6d31", "#44aa99", "#882255")
-LABEL_WIDTH, MAX_LABEL = 24, 72  # characters in a line, and in all
+LABEL_WIDTH, TITLE_WIDTH, MAX_LABEL = 24, 38, 90  # characters in a line, and in all
+MAX_VECTOR_DOTS = 300  # in a panel; more are drawn as a picture
 STYLE: Any = {
     "text.parse_math": False,  # names come from users' files, and may hold dollar signs
     "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
@@ -42,6 +42,8 @@ STYLE: Any = {
     **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), MUTED),
 }
 
+Colours = dict[str, str]  # by name
+
 
 @contextmanager
 def figure_style() -> Iterator[None]:
@@ -55,34 +57,34 @@ def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN) -> Figure:
     return Figure(figsize=(width_in, height_in), layout="constrained")
 
 
-def panels(titles: Sequence[str], columns: int = 4, height_in: float = 2.3) -> tuple[Figure, list[Axes]]:
-    """A grid as wide as the page, with a panel for each title."""
-    rows = max(math.ceil(len(titles) / columns), 1)
-    figure = new_figure(rows * height_in + 0.3)
-    return figure, [figure.add_subplot(rows, columns, i + 1, title=label(title)) for i, title in enumerate(titles)]
-
-
-def even_columns(count: int) -> int:
-    """Four to six columns, which `count` panels fill as evenly as they can."""
-    return max(math.ceil(count / math.ceil(count / 6)), 4)
-
-
-def name_axes(figure: Figure, x: str, y: str) -> None:
-    """Labels that all panels share."""
-    figure.supxlabel(x, fontsize="medium")
-    figure.supylabel(y, fontsize="medium")
+def panel(title: str = "", height_in: float = 2.4, **labels: Any) -> Axes:
+    """The axes of a figure that is one column wide."""
+    return new_figure(height_in + 0.15 * title.count("\n"), COLUMN_IN).add_subplot(title=title, **labels)
 
 
 def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
-def label(name: str) -> str:
+def label(name: str, width: int = LABEL_WIDTH) -> str:
     """A name in short lines, without the characters that XML forbids. A very long one loses its middle, not its end."""
     name = re.sub("[\x00-\x1f\ufffe\uffff]", " ", name)
     if len(name) > MAX_LABEL:
         name = f"{name[: MAX_LABEL // 2]}…{name[-MAX_LABEL // 2 + 1 :]}"
-    return textwrap.fill(name, LABEL_WIDTH)
+    return textwrap.fill(name, width)
+
+
+def title(*names: str) -> str:
+    """A panel's title, with a line for each name."""
+    return "\n".join(label(name, TITLE_WIDTH) for name in names)
+
+
+def key_below(axes: Axes, marks: dict[str, Any]) -> None:
+    """Name each mark under a panel, which grows to make room."""
+    figure: Any = axes.figure
+    names = [label(name, TITLE_WIDTH) for name in marks]
+    figure.legend(marks.values(), names, loc="outside lower left", handlelength=1.2, labelspacing=0.2, borderpad=0)
+    figure.set_figheight(figure.get_figheight() + 0.15 * sum(name.count("\n") + 1 for name in names))
 
 
 def cells(axes: Axes, values: np.ndarray, first: int = 0, **style: Any) -> QuadMesh:
@@ -92,8 +94,8 @@ def cells(axes: Axes, values: np.ndarray, first: int = 0, **style: Any) -> QuadM
     return axes.pcolormesh(np.arange(columns + 1) + first - 0.5, np.arange(rows + 1) + first - 0.5, values, **style)
 
 
-def colour_key(mesh: QuadMesh, meaning: str, **style: Any) -> None:
-    """A vector colour bar beside `cells`."""
+def colour_key(mesh: Collection, meaning: str, **style: Any) -> None:
+    """A vector colour bar beside `cells` or filled contours."""
     bar = mesh.figure.colorbar(mesh, label=meaning, fraction=0.05, **style)
     assert bar.solids
     bar.solids.set(rasterized=False, edgecolor="face")
@@ -105,8 +107,9 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def embed(figure: Figure) -> str:
+def embed(figure: Figure | Axes) -> str:
     """The figure as a data URL, for the macro `figure` of `parts.html`. Rasterize artists with thousands of points."""
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    whole: Any = figure.figure
+    whole.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode("ascii")
