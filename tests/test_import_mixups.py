@@ -90,6 +90,14 @@ def test_videos_joined_before_tracking_keep_all_bouts(lab):
     assert lab.bouts(lab.run({"observation": "obs cage1"})[0]) == [*SNIFFED, (1, 2, "sniff", 420, 450)]
 
 
+def test_a_projects_interval_is_shared_out_among_its_videos(lab):
+    files = ["cage1.mp4", "cage2.mp4"]
+    played = {"file": {"1": files}, "media": {"length": dict.fromkeys(files, 10)}, "observation time interval": [2, 16]}
+    lab.write("labels.csv", boris_project([(9, "resident", "sniff"), (12, "resident", "sniff")], **played))
+    first, second = lab.run({}, {"pose": "cage2.csv"})
+    assert (first.scored, second.scored, lab.bouts(second)) == ([[60, 300]], [[0, 180]], [(1, 2, "sniff", 0, 60)])
+
+
 @pytest.mark.parametrize(
     "suffix", ["_superanimal_quadruped_hrnet", "_heatmap_tracker_v2", ".mp4.250101_0930.predictions", "_filtered"]
 )
@@ -213,7 +221,8 @@ def test_what_a_model_wrote_stays_marked(lab, by_model):
     write_boris(lab.folder / "events", [labels])
     write_boris_project(lab.folder / "project", [labels])
     row = {"recording": "cage1", "animal": "resident", "behaviour": "sniff", "start_frame": 30, "stop_frame": 60}
-    lab.write("bouts", pd.DataFrame([row | {"source": "held-out" if by_model else "labels"}]).to_csv(index=False))
+    rows = [row | {"source": "held-out" if by_model else "labels"}, row | {"behaviour": "rule_close", "source": "rule"}]
+    lab.write("bouts", pd.DataFrame(rows).to_csv(index=False))
     for name in ("matlab", "python", "events", "project", "bouts"):
         (video,) = lab.run({"labels": name})
         assert (video.is_model_labelled, lab.bouts(video)) == (by_model, SNIFFED), name

@@ -156,7 +156,9 @@ def put_on_frames(row: Row, labels: Labels, names: set[NameKey], tracked: np.nda
     _require_inside(row, bouts, frames)
     labelled_s = video.duration_s
     if labels.span:
-        first, last = labels.span[2].frames(labels.span[0], labels.span[1], row.fps)
+        begin_s = video.start_s or 0  # not 0 only in BORIS, whose span is in seconds
+        first, last = labels.span[2].frames(labels.span[0] - begin_s, labels.span[1] - begin_s, row.fps)
+        last = min(last, round(labelled_s * row.fps)) if labelled_s else last
         if early := [bout for bout in bouts if bout.start < first - 1]:
             cause = f"line {early[0].line}: a bout starts before the annotation does (frame {first + 1})"
             raise InputError(row.labels, cause, "Count the bouts and the header from the start of the video.")

@@ -11,6 +11,7 @@ TIME_COLUMNS = {Clock.FRAMES: ("start_frame", "stop_frame"), Clock.SECONDS: ("st
 NAME_COLUMNS = ("subject", "target", "recording")
 MAKER_COLUMNS = (MADE_BY, "source")  # the second as in the bouts.csv of `export`
 MODELS = (MODEL, "held-out")  # how those columns begin where a model made the bout
+RULE = "rule"  # the source of bouts that `export` derives from distance and speed, which are not labels
 OPTIONAL = (*TIME_COLUMNS[Clock.FRAMES], *TIME_COLUMNS[Clock.SECONDS], *NAME_COLUMNS, *MAKER_COLUMNS, "fps")
 _ENDS = {"start": "start", "onset": "start", "stop": "stop", "end": "stop", "offset": "stop"}
 ALIASES = {
@@ -35,6 +36,7 @@ def read_bout_table(path: Path, text: str) -> list[Labels]:
         cause = f"has no start and stop columns that say their unit (found: {', '.join(table)[:200]})"
         raise InputError(path, cause, "Name them start_s and stop_s, or start_frame and stop_frame.")
     table = table.assign(**{column: "" for column in (*NAME_COLUMNS, *MAKER_COLUMNS, "fps") if column not in table})
+    table = table[table["source"] != RULE]
     require_all_or_none(table, "recording", path)
     errors: dict[int, InputError] = {}
     read_times = seconds if clock is Clock.SECONDS else numbers
