@@ -127,6 +127,20 @@ def test_decisions_follow_the_animals_when_an_import_numbers_them_anew(study):
         read_dataset(study)
 
 
+def test_decisions_follow_a_recording_whose_id_changes_and_lost_ones_are_named(study, capsys):
+    def import_again(**cells):
+        pd.read_csv(study / "test.csv").assign(**cells).to_csv(study / "test.csv", index=False)
+
+    import_again(name="cage2")
+    decide(study, LISTED, 0, 100, [("sniff", 10, 20)])
+    import_again(video_id=77)
+    assert entry_of(study, 77).bouts == [Bout(1, 2, "sniff", 10, 20)]
+    assert read_dataset(study, ("train",)).videos and not capsys.readouterr().err
+    import_again(name="another")
+    assert entry_of(study, 77).bouts is None
+    assert f"no recording has the video_id {LISTED}" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("old", "new"), [(",bout,", ",yes,"), (",10,20,", ",20,10,"), ("bout,sniff", "bout,")])
 def test_a_wrong_cell_is_named_and_nothing_is_written_over_it(study, old, new):
     video, path = video_of(study, LISTED), study / REVIEWS_FILE

@@ -54,11 +54,13 @@ def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
         remedy = f"Give --data the folder that holds {splits[0]}.csv; `simulate` and `import` make such folders."
         raise InputError(root / f"{splits[0]}.csv", "no such file", remedy)
     scored = _read_scored(root / "scored.csv")
-    present = [split for split in splits if (root / f"{split}.csv").exists()]
+    needed = SPLITS if (root / REVIEWS_FILE).exists() else splits  # a behaviour typed in one table is listed in both
+    present = [split for split in needed if (root / f"{split}.csv").exists()]
     videos = [video for split in present for video in _read_videos(root / f"{split}.csv", split, scored)]
     landmarks = read_landmarks(root / LANDMARKS_FILE)
     videos = [replace(video, landmarks=landmarks.get(video.id, [])) for video in videos]
-    return Dataset(root, *with_reviews(root, videos, read_declarations(root)))
+    videos, declarations = with_reviews(root, videos, read_declarations(root))
+    return Dataset(root, [video for video in videos if video.split in splits], declarations)
 
 
 def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> list[Video]:

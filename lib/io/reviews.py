@@ -4,15 +4,18 @@ A decision in `reviewed.csv` is a "watched" row for each behaviour and pair that
 each bout that was seen. A higher number overrules a lower one, so the order of the rows means nothing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
+from itertools import repeat
 from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock
 
+from ..console import warn
 from ..data.declarations import KINDS, Declarations
 from ..data.tracks import MAX_FRAMES
 from ..data.video import Correction, Landmark, Video, whitelist_entry
@@ -36,10 +39,24 @@ def with_reviews(root: Path, videos: list[Video], declarations: Declarations) ->
         return videos, declarations
     table = read_decisions(path)
     table["behaviour"] = _spelt_alike(table["behaviour"], videos, declarations)
-    rows = dict(list(table.groupby("video_id")))
+    rows = dict(list(table.groupby(_present_ids(table, videos))))
     # An id that both tables list is one recording, and is learnt from once.
     videos = [replace(video, corrections=_corrections(rows.pop(video.id, None), video, path)) for video in videos]
+    if rows:
+        _warn_once(f"{path}: no recording has the video_id {', '.join(map(str, rows))}, so those rows are not used")
     return _with_whitelists(videos), _with_kinds(declarations, table)
+
+
+_warn_once = cache(warn)
+
+
+def _present_ids(table: pd.DataFrame, videos: list[Video]) -> pd.Series:
+    """An import gives a recording another id when its file or its lab has moved. Its name then finds it."""
+    names = Counter(video.columns.get("name") for video in videos)
+    by_name = {name: video.id for video in videos if (name := video.columns.get("name")) and names[name] == 1}
+    present = {video.id for video in videos}
+    rows = zip(table["video_id"], table.get("recording", repeat("")))
+    return pd.Series([id if id in present else by_name.get(name, id) for id, name in rows], table.index, "int64")
 
 
 def read_decisions(path: Path) -> pd.DataFrame:
@@ -52,6 +69,7 @@ def read_decisions(path: Path) -> pd.DataFrame:
         table[column] = [cell.casefold() for cell in table[column]]
         _require(table[column].isin(choices), f"{column} is not {' or '.join(choices)}", path)
     _require(table["behaviour"] != "", "names no behaviour", path)
+    _require(table["behaviour"].map(str.isprintable), "the behaviour's name holds a control character", path)
     _require(table["start_frame"] >= 0, "start_frame is negative", path)
     _require(table["start_frame"] < table["stop_frame"], "stop_frame is not after start_frame", path)
     return table
