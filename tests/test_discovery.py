@@ -1,5 +1,6 @@
 """The discover command, on simulated mice."""
 
+import base64
 import json
 import shutil
 from pathlib import Path
@@ -7,19 +8,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from browser import evaluate
+from browser import PHONE, browse
 from pipeline import TINY, edit_parquet, edit_table, egogat, refused, snapshot, steps
 
 from lib.data.recording import Recording
-from lib.discovery import portraits
-from lib.discovery.encounters import encounters
-from lib.discovery.model_file import FILE_NAME, read_discovery
+from lib.discovery.model import MODEL_FILE, read_discovery
+from lib.discovery.windows import encounters
 from lib.io.tensors import read_tensors, write_tensors
+from lib.pages import atlas
 from lib.simulate.labs import Lab
+from lib.stages.discover import FIT_CODE
 from lib.stages.simulate import write_labs
+from lib.work.keys import NOT_RESULTS, reachable_code
 
 PARTS = ("nose", "neck", "tail_base")  # neither ears nor sides
-QUICK = ["--set=epochs=1", "--set=epoch_steps=5", "--set=rounds=1", "--set=round_epochs=1", "--set=seeds=1"]
+QUICK = ["--set=epochs=1", "--set=epoch_steps=5", "--set=rounds=1", "--set=round_epochs=1"]
 SMALL = [*QUICK, "--set=units=6", "--set=clusters=4"]
 RELEASED = Path(__file__).parent / "discovery_format_1"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -42,7 +45,7 @@ def labels_of(out):
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
-    """One proper run, with the real UMAP."""
+    """One proper run, with the real map."""
     folder = tmp_path_factory.mktemp("found")
 
     def add_groups(data):
@@ -50,7 +53,7 @@ def found(tmp_path_factory):
 
     work = prepared(folder, Lab("Sim", PARTS), edit=add_groups)
     settings = ["--set=epochs=5", "--set=clusters=16", "--set=rounds=2", "--set=round_epochs=1", "--set=batch=24"]
-    egogat("discover", "--work", work, "--out", folder / "out", *settings)
+    egogat("discover", "--work", work, "--out", folder / "out", *settings, "--set=seeds=2")
     return folder
 
 
@@ -67,8 +70,8 @@ def small(tmp_path_factory):
 
 @pytest.fixture
 def discover(small, tmp_path, monkeypatch):
-    """The command up to its settings, for the small data set; without UMAP, which takes longer than all the rest."""
-    monkeypatch.setattr(portraits, "umap_layout", lambda points: points[:, [0, -1]])
+    """The command up to its settings, for the small data set; with a small map, which is quick."""
+    monkeypatch.setattr(atlas, "MAP_CLIPS", 30)
     return ["discover", "--work", small, "--out", tmp_path / "out"]
 
 
@@ -102,27 +105,102 @@ def test_labels_and_summary_agree(found):
     assert fitting["windows"]["recordings"] == 7 and summary["groups"]["_control"]["recordings"] == 4
 
 
-def test_the_atlas_works_in_a_browser(found, tmp_path):
-    out = shutil.copytree(found / "out", tmp_path / "out")
-    (out / "names.csv").write_text(f"class,name\n1,{MARKUP}\n", encoding="utf-8")
+@pytest.fixture(scope="module")
+def named_atlas(found):
+    out = shutil.copytree(found / "out", found / "named")
+    (out / "names.csv").write_text(f"class,name\n1,{MARKUP}\n2,near\n3,Near\n", encoding="utf-8")
     egogat("discover", "--work", found / "work", "--out", out)
-    script = """
-        const canvas = document.querySelector("#class-1 canvas");
-        canvas.scrollIntoView();
-        await wait(300);
-        const before = canvas.toDataURL();
-        await wait(400);
-        return {
-          moves: inked(canvas) && before !== canvas.toDataURL(),
-          title: document.querySelector("#class-1 h3").textContent,
-          classes: all(".class").map((one) => ["canvas", "i"].map((tag) => one.querySelectorAll(tag).length)),
-          figures: all("figure > img").filter((image) => image.naturalWidth).map((image) => image.alt),
-          deadLinks: all('a[href^="#"]').filter((link) => !document.querySelector(link.hash)).length,
-        };"""
-    page = evaluate(out / "atlas.html", script)
-    assert page["moves"] and page["title"] == f"Class 1: {MARKUP}" and page["deadLinks"] == 0
-    assert page["classes"] == [[6, 32]] * summary_of(out)["classes"]
-    assert len(page["figures"]) == 5 and "Usage by group" in page["figures"]
+    with browse(out / "atlas.html") as tab:
+        tab.run("await loopsAreReady;")
+        yield tab
+
+
+def test_the_atlas_shows_names_merges_drops_and_scored_behaviours(named_atlas, found):
+    tab, summary = named_atlas, summary_of(found / "out")
+    assert tab.run('return texts("#class-1 h3")') == [f"Class 1: {MARKUP}"]
+    fates = ["kept", "merged with 3", "merged with 2", "dropped"]
+    assert tab.run('return texts(".fate").slice(0, 4)') == [f"This class is {fate}." for fate in fates]
+    assert tab.run('return texts("#behaviours td:not(.number)").slice(0, 5)') == [
+        MARKUP,
+        "1",
+        "near",
+        "2, 3",
+        "dropped",
+    ]
+    top = dict(
+        tab.run(
+            'return all("#top-classes tr:has(td)").map((row) => [row.cells[0].innerText, row.querySelector("a").hash])'
+        )
+    )
+    assert top == {action: f"#class-{np.argmax(frames) + 1}" for action, frames in summary["actions"].items()}
+    lost = tab.run("return texts(\"#overview td[data-label='points lost']\")")
+    assert lost == [f"{share:.0%}" for share in summary["lost_share"]] and 0 < max(summary["lost_share"]) < 0.5
+    assert tab.run('return all("a[href^=\'#\']").every((link) => document.querySelector(link.getAttribute("href")))')
+    bars = tab.run('return all(".class").map((one) => one.querySelectorAll(".profile i").length)')
+    assert bars == [32] * summary["classes"]
+
+
+def test_the_map_hides_no_number_and_leads_to_a_class_and_its_clips(named_atlas):
+    tab = named_atlas
+    assert tab.run("""
+        classMap.scrollIntoView();
+        return all(".tag").every((tag) => {
+          const { left, right, top, bottom } = tag.getBoundingClientRect();
+          const corners = [[left + 4, top + 4], [right - 4, bottom - 4], [left + 4, bottom - 4], [right - 4, top + 4]];
+          return corners.every((corner) => tag.contains(document.elementFromPoint(...corner)));
+        });""")
+    tab.click('.tag[href="#class-4"]')
+    assert tab.run("return location.hash") == "#class-4"
+    tab.click("#class-4 .loop")
+    first, start, stop, last = tab.run("""
+        await until(() => largePlayer.excerpt);
+        const { from, mark, to } = largePlayer.excerpt;
+        return [from, ...mark, to];""")
+    assert stop - start == pytest.approx(0.8) and first <= start and stop < last
+    tab.press("Escape")
+
+
+def test_saved_figures_are_vectors_with_their_keys(named_atlas):
+    saved = named_atlas.run('return Object.fromEntries(all(".save").map((link) => [link.download, link.href]))')
+    assert "circle" in saved.pop("Clips by class.svg")
+    svgs = {name: base64.b64decode(url.partition(",")[2]).decode() for name, url in saved.items()}
+    assert len(svgs) == 4 and not any("<image" in svg for svg in svgs.values())
+    assert "_control (n = 4)" in svgs.pop("Usage by group.svg")
+    assert all("share of the row" in svg for svg in svgs.values())
+
+
+def test_the_atlas_fits_a_phone_and_paper(named_atlas):
+    tab = named_atlas
+    tab.resize(PHONE)
+    assert tab.overflowing() == []
+    assert tab.run('return all(".tag text")[0].getBoundingClientRect().height') >= 11
+    tab.as_printed()
+    assert tab.overflowing() == []
+    assert tab.run('return all(".loop canvas").every(inked)')
+    assert tab.run('return getComputedStyle(all(".profile i")[0]).printColorAdjust') == "exact"
+
+
+def test_the_key_of_a_fit_covers_the_training_loop_and_not_the_atlas():
+    reached = reachable_code(FIT_CODE, NOT_RESULTS)
+    assert "training.loop.fit" in reached and not any(name.startswith("pages") for name in reached)
+
+
+def test_files_that_discover_did_not_write_stay(discover, tmp_path, capsys):
+    out = shutil.copytree(RELEASED, tmp_path / "out")  # as the first release left it: with no record of its files
+    (out / "bouts.csv").write_text("mine", encoding="utf-8")
+    (out / "usage.csv").write_text("with my notes", encoding="utf-8")
+    (out / "names.csv").write_text("class,name,note\n1,,unsure\n", encoding="utf-8")
+    egogat(*discover)
+    assert read_discovery(out).model.identity == read_discovery(RELEASED).model.identity
+    (out / "names.csv").write_text("class,name\n1,near\n", encoding="utf-8")
+    assert "did not write it" in refused(capsys, *discover)
+    assert [(out / name).read_text() for name in ("bouts.csv", "usage.edited1.csv")] == ["mine", "with my notes"]
+    (out / "bouts.csv").unlink()
+    egogat(*discover)
+    (out / "bouts.csv").write_text("corrected", encoding="utf-8")
+    (out / "names.csv").write_text("class,name\n", encoding="utf-8")
+    egogat(*discover)
+    assert (out / "bouts.edited1.csv").read_text() == "corrected" and not (out / "bouts.csv").exists()
 
 
 def test_neither_labels_nor_test_videos_touch_the_fit(discover, small, tmp_path):
@@ -134,6 +212,10 @@ def test_neither_labels_nor_test_videos_touch_the_fit(discover, small, tmp_path)
     egogat("discover", "--work", tmp_path / "work", "--out", tmp_path / "blind", *SMALL)
     assert read_discovery(tmp_path / "blind").model.identity == read_discovery(tmp_path / "out").model.identity
     assert summary_of(tmp_path / "blind")["nmi"] is None
+    with browse(tmp_path / "blind" / "atlas.html", PHONE) as tab:
+        text = tab.run("return document.body.innerText")
+        assert "No class has a name yet" in text and "give them the same name" in text and tab.overflowing() == []
+    assert not any(words in text for words in ("NMI", "Scored", "Groups", "is dropped"))
 
 
 def test_a_rerun_keeps_edited_names_and_their_classes(discover, tmp_path, capsys):
@@ -141,7 +223,7 @@ def test_a_rerun_keeps_edited_names_and_their_classes(discover, tmp_path, capsys
     egogat(*discover, *SMALL)
     first, files = read_discovery(out).model.identity, snapshot(out)
     egogat(*discover, *SMALL)
-    assert [path.name for path, time in snapshot(out).items() if files[path] != time] == ["atlas.html"]
+    assert snapshot(out) == files
     egogat(*discover, *SMALL, "--seed=1")
     second = read_discovery(out).model.identity
     assert second != first
@@ -152,7 +234,8 @@ def test_a_rerun_keeps_edited_names_and_their_classes(discover, tmp_path, capsys
     assert "was edited" in refused(capsys, *discover, "--model", RELEASED)
     assert "names no class" in refused(capsys, *discover, "--export", tmp_path / "new")
     assert (out / "names.csv").read_bytes() == edited and read_discovery(out).model.identity == second
-    for text, cause in {"99,a": "no class 99", "1,a\n1,b": "listed twice", "one,a": "not a number"}.items():
+    faults = {"99,a": "no class 99", "1,a\n1,b": "listed twice", "one,a": "not a number", "1,Merge with 2": "same name"}
+    for text, cause in faults.items():
         (out / "names.csv").write_text(f"class,name\n{text}\n", encoding="utf-8")
         assert cause in refused(capsys, *discover)
 
@@ -169,11 +252,12 @@ def test_named_classes_export_and_train(discover, small, tmp_path, capsys):
         own = bouts.loc[bouts["action"] == action, [*keys, "start_frame", "stop_frame"]].to_numpy().tolist()
         frames = {(*key, frame) for *key, start, stop in own for frame in range(start, stop)}
         assert frames == set(map(tuple, labels.loc[labels["cluster"].isin(numbers), [*keys, "video_frame"]].to_numpy()))
-    assert bouts["action"].nunique() == 2
+    assert bouts["action"].nunique() == 2 and set(bouts["source"]) == {"model"}
 
     egogat("run", "--data", data, "--work", tmp_path / "work", "--out", tmp_path / "submission.csv", *TINY, *steps(2))
     entries = json.loads((tmp_path / "work" / "catalogue.json").read_bytes())["entries"]
     for entry in entries[:3]:
+        assert entry["video"]["is_model_labelled"]
         assert len(entry["bouts"]) == (bouts["video_id"] == entry["video"]["id"]).sum()
     assert "in use" in refused(capsys, *discover, "--export", small.parent / "data")
 
@@ -207,7 +291,8 @@ def test_a_released_model_still_gives_the_same_classes():
     """`expected.npz` holds two animals' pose, and the labels that the release which saved the model gave them."""
     model, expected = read_discovery(RELEASED).model, np.load(RELEASED / "expected.npz")
     recording = Recording(expected["pose"], expected["seen"], np.zeros(9, bool), 25.0, [1, 2], 8.0)
-    cluster, confidence = model.label(next(encounters(recording, (0, len(recording.pose)), model.recipe)))
+    whole = 0, len(recording.pose)
+    cluster, confidence = model.label(next(encounters(recording, whole, lambda pair: np.array([whole]), model.recipe)))
     np.testing.assert_array_equal(cluster, expected["cluster"])
     np.testing.assert_allclose(confidence, expected["confidence"], atol=1e-3)
 
@@ -217,9 +302,13 @@ def test_refusals(discover, tmp_path, capsys):
     assert "whole number" in refused(capsys, *discover, "--set=clusters=1.5")
     assert "fixes the recipe" in refused(capsys, *discover, "--model", RELEASED, "--seed=1")
     assert "no such file" in refused(capsys, *discover, "--model", tmp_path)
-    tensors, facts = read_tensors(RELEASED / FILE_NAME)
-    for change, cause in (({"format": 99}, "format 99"), ({"mirror": [1]}, "is damaged")):
-        write_tensors(tmp_path / FILE_NAME, tensors, facts | change)
+    tensors, facts = read_tensors(RELEASED / MODEL_FILE)
+    for change, cause in (
+        ({"format": 99}, "format 99"),
+        ({"mirror": [1]}, "is damaged"),
+        ({"inputs": ["smell"]}, "smell"),
+    ):
+        write_tensors(tmp_path / MODEL_FILE, tensors, facts | change)
         assert cause in refused(capsys, *discover, "--model", tmp_path)
     for name, lab, cause in (("alone", {"mice": 1}, "two animals"), ("brief", {"seconds": 10}, "50 are needed")):
         work = prepared(tmp_path / name, Lab("Sim", PARTS, videos=2, **lab))

@@ -1,6 +1,7 @@
 """Discovery's arithmetic, against plain references."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,28 +9,32 @@ import torch
 from scipy.ndimage import median_filter
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
-from sklearn.decomposition import PCA
 from sklearn.metrics import homogeneity_score, normalized_mutual_info_score
 
 from lib.data import recording as node
-from lib.data.catalogue import Bout, Catalogue, Entry, PoseFacts
+from lib.data.catalogue import Bout, Catalogue, Entry
 from lib.data.declarations import Declarations
 from lib.data.recording import Recording, as_xy
+from lib.data.spans import runs
 from lib.data.video import Video
-from lib.discovery import encounters as encounters_module
-from lib.discovery.bodies import Body, clean_body
-from lib.discovery.census import count_classes
-from lib.discovery.clustering import fit_projection, k_means, mirrored_centres, nearest
-from lib.discovery.encounters import encounters
-from lib.discovery.features import NAMES, pair_features, role_swap
-from lib.discovery.inputs import fit_normalisation, frame_inputs, input_names
-from lib.discovery.measures import cross_table, label_agreement, measure
-from lib.discovery.model import Discovery
-from lib.discovery.network import SequenceAutoencoder
-from lib.discovery.pairing import DROPPED, consistent, screen
-from lib.discovery.recipe import make_recipe
-from lib.discovery.sample import Sample, pooled
-from lib.discovery.scored import ScoredActions
+from lib.discovery import windows
+from lib.discovery.clustering import (
+    DROPPED,
+    consistent,
+    cross_table,
+    fit_projection,
+    k_means,
+    mirrored_centres,
+    nearest,
+    screen,
+)
+from lib.discovery.features import NAMES, pair_features
+from lib.discovery.inputs import Body, clean_body, percentile_ranges
+from lib.discovery.labelling import count_classes
+from lib.discovery.measures import label_agreement, measure
+from lib.discovery.model import Discovery, SequenceAutoencoder
+from lib.discovery.recipes import make_recipe
+from lib.discovery.windows import Sample, ScoredActions, encounters, pooled
 
 BODY = np.array([1, 0.8 - 0.08j, 0.8 + 0.08j, 0.7, 0.45, 0.45 - 0.12j, 0.45 + 0.12j, 0, -0.8]) - 0.45
 
@@ -49,8 +54,9 @@ def walking(frames, fps=30.0, apart=slice(0), lost=slice(0)):
     return Recording(as_xy(points.astype(np.complex64)), ~np.isnan(points), np.zeros(9, bool), fps, [1, 2], 10.0)
 
 
-def encounter_of(recording, recipe, window=None):
-    return next(encounters(recording, window or (0, len(recording.pose)), recipe))
+def encounter_of(recording, recipe, window=None, tracked=None):
+    window = window or (0, len(recording.pose))
+    return next(encounters(recording, window, lambda pair: np.array(tracked or [window]), recipe))
 
 
 def hull_overlap(first, second):
@@ -92,11 +98,13 @@ def test_features_match_their_definitions():
     np.testing.assert_allclose(pair_features(a, b).T, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("published", [True, False])
-def test_swapping_roles_only_permutes_columns(published):
+@pytest.mark.parametrize("name", ["published", "context"])
+def test_swapping_roles_only_permutes_columns(name):
     a, b = (Body(random_bodies(300, seed), np.full(300, seed / 2, np.float32), np.ones(300, bool)) for seed in (1, 2))
-    one, other = frame_inputs(a, b, slice(None), published), frame_inputs(b, a, slice(None), published)
-    swap, normalise = role_swap(input_names(published)), fit_normalisation(one[None], published)
+    recipe = make_recipe(name)
+    views = recipe.columns(a, b), recipe.columns(b, a)
+    one, other = (np.column_stack([view[name] for name in recipe.inputs]) for view in views)
+    swap, normalise = recipe.swap, recipe.normalisation(one[None])
     np.testing.assert_allclose(one[:, swap], other, atol=1e-4)
     np.testing.assert_allclose(normalise(one)[:, swap], normalise(other), atol=1e-3)
 
@@ -106,7 +114,7 @@ def test_a_flat_body_overlaps_nothing_and_an_undefined_feature_takes_the_median(
     a[0], b[1, node.NOSE] = b[0, node.CENTER], np.nan
     values = pair_features(a, b)
     assert not values[0, 20:29].any() and np.isnan(values[0, NAMES.index("alignment")])
-    normal = fit_normalisation(values[None], published=True)(values)
+    normal = percentile_ranges(values[None], NAMES)(values)
     assert normal.min() == 0 and normal[:, 2:].max() == 1
     assert normal[1, NAMES.index("extension_b")] == pytest.approx(np.median(normal[:, 2:4]), abs=0.01)
 
@@ -130,17 +138,35 @@ def test_windows_tile_close_runs_and_need_tracking():
     assert lenient.valid.all()
 
 
+def test_frames_without_both_animals_or_with_both_skeletons_on_one_are_invalid():
+    recording = walking(500, 60.0)
+    recording.pose[200:240, 1] = recording.pose[200:240, 0] + 0.5
+    pair = encounter_of(recording, make_recipe(), window=(100, 500), tracked=[[100, 300], [400, 500]])
+    assert (100 + runs(~pair.at_video_rate(pair.valid))).tolist() == [[200, 240], [300, 400]]
+
+
+def test_what_animals_do_counts_less_the_further_apart_they_are():
+    recipe = make_recipe()
+    clips = np.zeros((3, recipe.decoded_steps, len(recipe.inputs)), np.float32)
+    clips[..., recipe.inputs.index("gap")] = np.log([[0.1], [0.35], [0.85]])  # gaps of 0, 0.25 and 0.75
+    scaling = recipe.normalisation(clips)
+    normal = scaling(clips)
+    normal[..., recipe.inputs.index("speed_a")] = 1
+    speed = recipe.weighted(torch.from_numpy(normal), scaling)[:, 12, recipe.inputs.index("speed_a")]
+    np.testing.assert_allclose(speed / speed[0], [1, 0.5, 0.1], atol=1e-4)
+
+
 def test_frame_rate_and_stretches_do_not_change_the_inputs(monkeypatch):
     recipe = make_recipe()
     at_30, at_75 = encounter_of(walking(120), recipe), encounter_of(walking(450, 75.0), recipe, window=(150, 450))
     np.testing.assert_allclose(at_30.steps[:, :20], at_75.steps[:, :20], atol=0.01)
     assert at_75.video_frames(np.array([30]))[0, [0, -1]].tolist() == [226, 283]
     assert at_75.at_video_rate(np.arange(120))[[0, 2, 3, 299]].tolist() == [0, 1, 1, 119]
-    shaky = walking(120)
+    shaky = walking(1200)
     shaky.pose[...] += np.random.default_rng(0).normal(size=shaky.pose.shape)
     whole = encounter_of(shaky, recipe).steps
-    monkeypatch.setattr(encounters_module, "STRETCH_STEPS", 3)
-    np.testing.assert_array_equal(encounter_of(shaky, recipe).steps, whole)
+    monkeypatch.setattr(windows, "STRETCH_STEPS", 30)
+    np.testing.assert_allclose(encounter_of(shaky, recipe).steps, whole, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["published", "context"])
@@ -151,7 +177,7 @@ def test_each_frame_takes_the_nearest_window(name):
     pair = encounter_of(recording, recipe)
     torch.manual_seed(0)
     network = SequenceAutoencoder(pair.steps.shape[1], 4, classes=3)
-    model = Discovery(recipe, fit_normalisation(pair.steps[None], recipe.published), network, np.arange(3))
+    model = Discovery(recipe, recipe.normalisation(pair.steps[None]), network, np.arange(3))
     cluster, confidence = model.label(pair)
     starts = np.arange(0, 177, recipe.stride)
     for frame in range(200):
@@ -191,10 +217,14 @@ def test_mirrored_centres_make_exact_views_agree():
     assert len(k_means(points[:, :100], 12, 1, 0)) == 4
 
 
-def test_projection_and_measures_match_scikit_learn():
+def test_the_projection_keeps_90_percent_of_the_variance():
+    points = np.random.default_rng(0).normal(size=(2, 2000, 4)) * [1, 8, 1, 4] + 5
+    assert fit_projection(points)(points).std(axis=(0, 1)) == pytest.approx([8, 4], rel=0.05)
+    assert not fit_projection(0 * points)(0 * points).any()
+
+
+def test_measures_match_scikit_learn():
     rng = np.random.default_rng(0)
-    points = rng.normal(size=(500, 12)) * np.arange(12) ** 2 + 5
-    np.testing.assert_allclose(abs(fit_projection(points)(points)), abs(PCA(0.9).fit_transform(points)), atol=1e-3)
     classes = rng.integers(6, size=500)
     actions = (classes + rng.integers(2, size=500)) % 3
     expected = {
@@ -206,31 +236,34 @@ def test_projection_and_measures_match_scikit_learn():
     assert (collapsed["consistency"], collapsed["effective_classes"], collapsed["nmi"]) == (1, 1, pytest.approx(0))
 
 
-def test_the_sample_is_bounded_and_keeps_the_lowest_lots():
-    lots = np.random.default_rng(0).random((40, 30))
-    kept = pooled((Sample(*[part] * len(Sample._fields)) for part in lots), 100)
-    np.testing.assert_array_equal(kept.clips, np.sort(lots.ravel())[:100])
+def test_the_sample_is_bounded_and_keeps_the_windows_drawn_first():
+    orders = np.random.default_rng(0).random((40, 30))
+    kept = pooled((Sample(*[part] * len(Sample._fields)) for part in orders), 100)
+    np.testing.assert_array_equal(kept.clips, np.sort(orders.ravel())[:100])
     assert pooled([], 100) is None
 
 
-def test_census_counts_bouts_and_only_direct_transitions():
+def test_classes_count_bouts_lost_points_and_only_direct_transitions():
     cluster = np.array([[1, 1, 2, 0, 1, -1, 2], [2, 2, 2, 0, 2, -1, 1]])
-    census = count_classes(cluster, cluster[0] != 0, np.tile([0, 1, 1, 1, -1, 0, 0], (2, 1)), 2.0, (2, 2))
-    assert (census.seconds.tolist(), census.bouts.tolist()) == ([2, 3], [3, 4])
-    assert census.transitions.tolist() == [[0, 1], [0, 0]]
-    assert census.partners.tolist() == [[0, 4], [4, 2]]
-    assert census.actions.tolist() == [[2, 1], [2, 3]]
-    assert (census + census).frames.tolist() == [28, 4, 24, 20]
+    counts = count_classes(
+        cluster, np.array([1, 0.5, 1, 0, 0.5, 0, 1]), np.tile([0, 1, 1, 1, -1, 0, 0], (2, 1)), 2.0, (2, 2)
+    )
+    assert (counts.seconds.tolist(), counts.bouts.tolist()) == ([2, 3], [3, 4])
+    assert counts.transitions.tolist() == [[0, 1], [0, 0]]
+    assert counts.partners.tolist() == [[0, 4], [4, 2]]
+    assert counts.actions.tolist() == [[2, 1], [2, 3]]
+    assert (counts + counts).lost_seconds.tolist() == [1, 1]
 
 
 def test_human_labels_are_seen_from_each_animal():
     whitelist = ["mouse1,mouse2,chase", "mouse1,mouse2,huddle", "mouse2,self,rear"]
     bouts = [Bout(1, 2, "chase", 1, 2), Bout(1, 2, "huddle", 2, 3), Bout(2, 2, "rear", 1, 4)]
-    facts = PoseFacts("", 5, [1, 2], [0, 0], [], 1.0, 8.0, 0.0)
+    facts = SimpleNamespace(frames=5, animals=[1, 2])
     entry = Entry(Video(1, "lab", "train", 30.0, whitelist=whitelist, scored=[[0, 4]]), facts, bouts=bouts)
     scored = ScoredActions(Catalogue([entry], Declarations(undirected=["huddle"]), []))
     assert np.array([*scored.names, "?"])[scored.by_frame(entry, (1, 2))].tolist() == [
         ["no action", "chase", "huddle", "no action", "?"],
         ["no action", "chase (target)", "huddle", "rear", "?"],
     ]
-    assert (scored.by_frame(replace(entry, bouts=None), (1, 2)) == -1).all()
+    for unscored in replace(entry, bouts=None), replace(entry, video=replace(entry.video, is_model_labelled=True)):
+        assert (scored.by_frame(unscored, (1, 2)) == -1).all()

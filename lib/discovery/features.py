@@ -1,13 +1,16 @@
-"""The 32 features of a pair of animals in one frame. A is the focal animal and B its partner."""
+"""The 32 published features of a pair of animals in one frame. A is the focal animal and B its partner."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..data.recording import CENTER, EAR_LEFT, EAR_RIGHT, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE
-from ..pose.plane import dot, inlined, kernel, length
-from .hulls import MAX_CORNERS, convex_hull, cross, shared_area
+from ..pose.plane import dot, inlined, kernel, known, length
 
+FPS = 30
+WINDOW = 24  # frames: 0.8 s
+MAX_CORNERS = 16  # two hulls of five corners share at most ten; the rest is room for rounding
 REGIONS = ("head", "front", "rear")
 TOUCH, SNIFF_WIDTH = 0.065, 0.04  # body lengths
 
@@ -28,7 +31,7 @@ NOSE_NOSE, NOSE_TAIL, DISTANCE, FACING, OVERLAP, SNIFF_NOSE, SNIFF_TAIL = 14, 15
 COLUMNS = len(NAMES)
 
 
-def role_swap(names: list[str]) -> np.ndarray:
+def role_swap(names: Sequence[str]) -> np.ndarray:
     """The order of columns that turns A's view into B's."""
 
     def swapped(name: str) -> str:
@@ -111,3 +114,77 @@ def _contact(first: complex, second: complex) -> tuple[float, float]:
     if distance < TOUCH:
         return 0.0, 1.0
     return distance, math.exp(-0.5 * ((distance - TOUCH) / SNIFF_WIDTH) ** 2)
+
+
+@kernel
+def gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """float32 [frames, 3]: the least distance between two bodies, from A's nose to B, and from B's nose to A."""
+    least = np.full((len(a), 3), np.inf, np.float32)
+    for frame in range(len(a)):
+        for i in range(a.shape[1]):
+            for j in range(b.shape[1]):
+                distance = length(a[frame, i] - b[frame, j])
+                for column, counts in enumerate((True, i == NOSE, j == NOSE)):
+                    if counts and distance < least[frame, column]:
+                        least[frame, column] = distance
+    return least
+
+
+@kernel
+def cross(a: complex, b: complex) -> float:
+    return a.real * b.imag - a.imag * b.real
+
+
+@inlined
+def convex_hull(points: np.ndarray, hull: np.ndarray) -> int:
+    """Write the corners of the known `points` to `hull`, in order of positive turn, and return their count."""
+    count = 0
+    for point in points:  # sort by x, then y, into the far end of `hull`
+        if known(point):
+            i = MAX_CORNERS - 1 - count
+            while i < MAX_CORNERS - 1 and (hull[i + 1].real, hull[i + 1].imag) < (point.real, point.imag):
+                hull[i] = hull[i + 1]
+                i += 1
+            hull[i] = point
+            count += 1
+    corners, floor = 0, 1
+    for step in range(2 * count - 1):  # Andrew's monotone chain: there along one side, and back along the other
+        point = hull[MAX_CORNERS - 1 - abs(count - 1 - step)]
+        if step == count:
+            floor = corners
+        while corners > floor and cross(hull[corners - 1] - hull[corners - 2], point - hull[corners - 2]) <= 0:
+            corners -= 1
+        hull[corners] = point
+        corners += 1
+    return max(corners - 1, 0)
+
+
+@inlined
+def shared_area(first: np.ndarray, second: np.ndarray, scratch: np.ndarray) -> float:
+    """Clip one hull by each edge of the other (Sutherland and Hodgman). `scratch` is [2, MAX_CORNERS]."""
+    count, here = len(first), 0
+    if count < 3 or len(second) < 3:
+        return 0.0
+    for i in range(count):
+        scratch[here, i] = first[i]
+    for edge in range(len(second)):
+        origin, along = second[edge - 1], second[edge] - second[edge - 1]
+        kept, previous = 0, scratch[here, count - 1]
+        depth_before = cross(along, previous - origin)
+        for i in range(count):
+            point = scratch[here, i]
+            depth = cross(along, point - origin)
+            if depth * depth_before < 0 and kept < MAX_CORNERS:
+                scratch[1 - here, kept] = previous + (point - previous) * (depth_before / (depth_before - depth))
+                kept += 1
+            if depth >= 0 and kept < MAX_CORNERS:
+                scratch[1 - here, kept] = point
+                kept += 1
+            previous, depth_before = point, depth
+        count, here = kept, 1 - here
+        if count < 3:
+            return 0.0
+    area = 0.0
+    for i in range(2, count):
+        area += cross(scratch[here, i - 1] - scratch[here, 0], scratch[here, i] - scratch[here, 0])
+    return max(area / 2, 0.0)

@@ -3,27 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..training.loop import Plan, fit, warm_cosine
-from .clustering import fit_projection, k_means, mirrored_centres, nearest
-from .inputs import fit_normalisation, input_weights
-from .model import CHUNK, Discovery
-from .network import SequenceAutoencoder
-from .pairing import DROPPED, consistent, screen
-from .recipe import FPS, Recipe
+from ..training.loop import Plan, fit
+from .clustering import DROPPED, PROJECTION_SAMPLE, consistent, fit_projection, nearest, screen
+from .model import CHUNK, Discovery, SequenceAutoencoder
+from .recipes import Recipe
 
 MAX_GRADIENT_NORM = 25.0
 CLASSIFYING = 0.1  # its share of the retraining loss; decoding has the rest
-FOCUS_S = 0.55  # the standard deviation of the weights with which the decoded steps enter the clustering
-PROJECTION_SAMPLE = 5000  # windows
-RESTARTS, PUBLISHED_RESTARTS = 3, 10
-PATIENCE, HELD_OUT_EVERY, DECAY, DECAY_EPOCHS = 10, 10, 0.95, 5  # as published
+RESIZING_ITERATIONS, SHARPNESS = 40, 4  # sharpened probabilities stand in for counts, which change by jumps
+HELD_OUT_EVERY = 10  # windows, where the autoencoder stops early
 
 
 class NoReliableClusterError(Exception):
@@ -32,61 +26,54 @@ class NoReliableClusterError(Exception):
 
 class Fitted(NamedTuple):
     model: Discovery
-    history: list[np.ndarray]  # labels [2, windows] of the watched clips: after the screen, then after each round
+    history: list[np.ndarray]  # labels [2, windows] of the measured clips: after the screen, then after each round
     clusters: int  # before the screen
     components: int
 
 
-def fit_discovery(clips: np.ndarray, watched: np.ndarray, recipe: Recipe) -> Fitted:
-    """Both sets of clips are [windows, span, inputs]. `watched` ones are only labelled along the way."""
+def fit_discovery(clips: np.ndarray, measured: np.ndarray, recipe: Recipe) -> Fitted:
+    """Both sets of clips are [windows, span, inputs]. `measured` ones are only labelled along the way."""
     torch.manual_seed(recipe.seed)
     network = SequenceAutoencoder(clips.shape[2], recipe.units, classes=1)
-    model = Discovery(recipe, fit_normalisation(clips, recipe.published), network, np.zeros(1, int))
+    model = Discovery(recipe, recipe.normalisation(clips), network, np.zeros(1, int))
     _train_autoencoder(model, clips)
 
-    points, watched_points = map(fit_embedding(model, clips), (clips, watched))
-    centres = k_means(points, recipe.clusters, restarts(recipe), recipe.seed)
-    if not recipe.published:
-        centres = mirrored_centres(points, centres)
+    points, measured_points = map(fit_embedding(model, clips), (clips, measured))
+    centres = recipe.centres(points)
     centres = centres[np.argsort(centres[:, 0])]  # so that neighbouring numbers go to classes that are alike
     clusters = nearest(points, centres)
     class_of, mirror = screen(clusters, len(centres))
-    labels, history = class_of[clusters], [class_of[nearest(watched_points, centres)]]
+    labels = class_of[clusters]
+    history = [class_of[nearest(measured_points, centres)]]
     if not consistent(labels, mirror).any():
         raise NoReliableClusterError
 
     model = replace(model, mirror=mirror)
     network.classifier = _discriminant(model.apply(network.encode, clips), labels, len(mirror))
+    sizes = np.bincount(labels[labels != DROPPED])
     for round_ in range(recipe.rounds):
         _retrain(model, clips, np.where(consistent(labels, mirror), labels, DROPPED), round_)
-        labels = model.probabilities(clips).argmax(axis=2)
-        history.append(model.probabilities(watched).argmax(axis=2))
+        codes = torch.from_numpy(model.apply(network.encode, clips))
+        if recipe.keeps_sizes:
+            _restore_sizes(network.classifier, codes, sizes)
+        labels = network.classifier(codes).argmax(dim=2).numpy()
+        history.append(model.probabilities(measured).argmax(axis=2))
     return Fitted(model, history, len(centres), points.shape[2])
 
 
-def restarts(recipe: Recipe) -> int:
-    return PUBLISHED_RESTARTS if recipe.published else RESTARTS
-
-
-def focus(recipe: Recipe) -> Tensor:
-    """[decoded steps, inputs]: the weight of each value in the clustering, greatest at the window itself."""
-    seconds = (torch.arange(recipe.decoded_steps) + 0.5 - recipe.decoded_steps // 2) * recipe.step_frames / FPS
-    return torch.exp(-0.5 * (seconds / FOCUS_S) ** 2)[:, None] * torch.from_numpy(input_weights(recipe.published))
-
-
 def fit_embedding(model: Discovery, clips: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from clips to points [2, windows, components]: the principal components of what the decoder makes.
-
-    That is its states as published; or else its output, in which each feature has a known weight.
-    """
+    """A function from clips to points [2, windows, components]: the principal components of what the decoder makes."""
     network, recipe = model.network, model.recipe
 
     def decode(views: Tensor) -> Tensor:
         states = network.unroll(network.encode(views), recipe.decoded_steps)
-        return (states if recipe.published else network.output(states) * focus(recipe)).flatten(1)
+        return recipe.embedding(states, network.output(states), model.normalisation).flatten(1)
+
+    def embed(views: Tensor) -> Tensor:
+        return torch.from_numpy(project(decode(views).numpy()[None])[0])
 
     project = fit_projection(model.apply(decode, clips[:: len(clips) // PROJECTION_SAMPLE + 1]))
-    return partial(model.apply, lambda views: torch.from_numpy(project(decode(views).numpy())))
+    return lambda clips: model.apply(embed, clips)
 
 
 def _decoding_loss(model: Discovery, network: SequenceAutoencoder, clips: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -94,18 +81,13 @@ def _decoding_loss(model: Discovery, network: SequenceAutoencoder, clips: np.nda
     recipe = model.recipe
     code = network.encode(model.views(clips, recipe.seen_steps))
     decoded = network.output(network.unroll(code, recipe.decoded_steps))
-    error = decoded - model.views(clips, recipe.decoded_steps)
-    if recipe.published:
-        return error.abs().sum(dim=2).mean(), code
-    weights = torch.from_numpy(input_weights(published=False)) ** 2
-    asymmetry = decoded[: len(clips)] - decoded[len(clips) :, :, model.swap]  # both views should tell one story
-    return (error**2 @ weights).mean() + recipe.symmetry * (asymmetry**2 @ weights).mean(), code
+    return recipe.decoding_loss(decoded, model.views(clips, recipe.decoded_steps), model.normalisation), code
 
 
 def _train_autoencoder(model: Discovery, clips: np.ndarray) -> None:
     recipe, windows = model.recipe, np.arange(len(clips))
-    held_out = clips[::HELD_OUT_EVERY]  # only the published recipe stops early
-    learnt = windows[windows % HELD_OUT_EVERY > 0] if recipe.published else windows
+    held_out = clips[::HELD_OUT_EVERY]
+    learnt = windows[windows % HELD_OUT_EVERY > 0] if recipe.patience else windows
 
     def batch_loss(network: Any) -> Tensor:
         return _decoding_loss(model, network, clips[learnt[_draw(len(learnt), recipe)]])[0]
@@ -115,16 +97,15 @@ def _train_autoencoder(model: Discovery, clips: np.ndarray) -> None:
         return float(np.mean([_decoding_loss(model, network, chunk)[0].item() for chunk in chunks]))
 
     plan = _plan(recipe, len(learnt), recipe.epochs, recipe.learning_rate, phase=0)
-    if recipe.published:
-        plan = replace(plan, evaluations=recipe.epochs, patience=PATIENCE)
-    fit(model.network, batch_loss, plan, held_out_loss if recipe.published else None, description="autoencoder")
+    plan = replace(plan, evaluations=recipe.epochs, patience=recipe.patience)
+    fit(model.network, batch_loss, plan, held_out_loss if recipe.patience else None, description="autoencoder")
 
 
 def _retrain(model: Discovery, clips: np.ndarray, targets: np.ndarray, round_: int) -> None:
     """`targets` is [2, windows], DROPPED for the windows whose views disagree."""
     recipe = model.recipe
     sizes = torch.from_numpy(np.bincount(targets[targets != DROPPED], minlength=len(model.mirror)) + 1).float()
-    balance = None if recipe.published else sizes.mean() / sizes  # or large classes swallow the small, round by round
+    balance = recipe.class_weights(sizes)
 
     def batch_loss(network: Any) -> Tensor:
         windows = _draw(len(clips), recipe)
@@ -140,18 +121,25 @@ def _retrain(model: Discovery, clips: np.ndarray, targets: np.ndarray, round_: i
     fit(model.network, batch_loss, plan, description=f"retraining {round_ + 1}/{recipe.rounds}")
 
 
+@torch.no_grad()
+def _restore_sizes(classifier: nn.Linear, codes: Tensor, sizes: np.ndarray) -> None:
+    """Shift the classes' biases until each has its share of the clips again, or the large would swallow the small."""
+    wanted = torch.from_numpy(sizes / sizes.sum())
+    for _ in range(RESIZING_ITERATIONS):
+        shares = (SHARPNESS * classifier(codes)).softmax(dim=2).mean(dim=(0, 1))
+        classifier.bias += (wanted / shares).log().clip(-1, 1) / SHARPNESS
+
+
 def _draw(windows: int, recipe: Recipe) -> np.ndarray:
     return torch.randint(windows, (recipe.batch,)).numpy()
 
 
 def _plan(recipe: Recipe, windows: int, epochs: int, learning_rate: float, phase: int) -> Plan:
-    def stepwise(done: float) -> float:
-        return DECAY ** (done * epochs // DECAY_EPOCHS + max(phase - 1, 0) * epochs // DECAY_EPOCHS)
-
-    schedule: Callable[[float], float] = stepwise if recipe.published else warm_cosine
-    steps = epochs * (recipe.epoch_steps or math.ceil(windows / recipe.batch))
+    """Phase 0 is the autoencoder's, and the rounds of retraining count from 1."""
+    updates = epochs * (recipe.epoch_steps or math.ceil(windows / recipe.batch))
+    schedule = recipe.schedule(epochs, rounds_done=max(phase - 1, 0))
     seed = hash((recipe.seed, phase))
-    return Plan(steps, learning_rate, schedule=schedule, max_gradient_norm=MAX_GRADIENT_NORM, seed=seed)
+    return Plan(updates, learning_rate, schedule=schedule, max_gradient_norm=MAX_GRADIENT_NORM, seed=seed)
 
 
 def _discriminant(codes: np.ndarray, labels: np.ndarray, classes: int) -> nn.Linear:

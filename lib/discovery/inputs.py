@@ -1,66 +1,129 @@
-"""What the network sees: the published 32 features, or ours, which add to them and put them on other scales."""
+"""What the network sees: each animal's body at 30 fps and without gaps, the inputs of a pair, and their scaling."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from ..data.recording import NOSE
-from ..pose.plane import kernel, length
-from . import features
-from .bodies import Body
-from .features import CLOSING_SPEED, DISTANCE, NOSE_NOSE, OVERLAP, SNIFF_NOSE, SPEED, both, role_swap
+from ..data.recording import (
+    BODY_NODES,
+    CENTER,
+    EAR_LEFT,
+    EAR_RIGHT,
+    NECK,
+    NOSE,
+    SIDE_LEFT,
+    SIDE_RIGHT,
+    TAIL_BASE,
+    Recording,
+    as_complex,
+    as_xy,
+)
+from ..data.spans import runs
+from ..pose.motion import bridge_body, count_steps, resample
+from ..pose.skeleton import LEFT
+from .features import FPS, NAMES, both, gaps, pair_features, role_swap
 
-CONTEXT_NAMES = [*features.NAMES, "gap", *both("nose_gap", "nose_speed", "seen")]
+HALF_WIDTH = 0.12  # body lengths
+STRETCHED_PERCENTILE = 95
+LENGTH_SAMPLE = 50_000  # frames
 SLOW, NEAR, TOUCHING = 0.005, 0.2, 0.1  # body lengths (a frame): where each logarithm levels off, near tracking noise
+EPISODE = 10 * FPS + 1  # frames
+NORMALISATION_SAMPLE = 100_000  # steps
+LIMIT = 4.0  # in standard deviations, or in 95th percentiles of speed
 
-# How much each kind of feature counts, in the loss and in the clustering. What two animals do together shows above
-# all in how near and how fast they are; the bends of one body, from above, are mostly the tracker's noise.
-WEIGHTS = {
-    1.0: ("speed", "nose_speed", "gap", "nose_gap", "nose_nose", "centre_distance"),
-    0.4: ("alignment", "closing_speed", "nose_along_partner", "nose_tail", "facing", "extension"),
-    0.25: ("overlap", "sniff"),
-    0.15: ("seen", "width", "head_bend", "trunk_bend"),
-}
+Columns = dict[str, np.ndarray]  # each input by its name, as float32 [frames]; NaN where undefined
 
 
-def input_names(published: bool) -> list[str]:
-    return features.NAMES if published else CONTEXT_NAMES
+class Body(NamedTuple):
+    points: np.ndarray  # complex64 [frames, `BODY_NODES`], in stretched body lengths
+    seen: np.ndarray  # float32 [frames]: the share of those nodes that the tracker saw
+    valid: np.ndarray  # bool [frames]
+
+    def during(self, frames: slice) -> "Body":
+        return Body(*(values[frames] for values in self))
 
 
-def input_weights(published: bool) -> np.ndarray:
-    weights = [next(w for w, kinds in WEIGHTS.items() if name.startswith(kinds)) for name in input_names(published)]
-    return np.ones(len(weights), np.float32) if published else np.array(weights, np.float32)
+def stretched_length_cm(recording: Recording) -> float:
+    """The unit of all features: the 95th percentile of nose to tail base, pooling the animals."""
+    points = as_complex(recording.pose[:: len(recording.pose) // LENGTH_SAMPLE + 1])
+    lengths = np.abs(points[..., NOSE] - points[..., TAIL_BASE])
+    if not (lengths > 0).any():  # stage 1 measured these animals from the head or the neck
+        return recording.body_length_cm
+    return float(np.percentile(lengths[lengths > 0], STRETCHED_PERCENTILE))
 
 
-@kernel
-def gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """float32 [frames, 3]: the least distance between two bodies, from A's nose to B, and from B's nose to A."""
-    least = np.full((len(a), 3), np.inf, np.float32)
-    for frame in range(len(a)):
-        for i in range(a.shape[1]):
-            for j in range(b.shape[1]):
-                distance = length(a[frame, i] - b[frame, j])
-                for column, counts in enumerate((True, i == NOSE, j == NOSE)):
-                    if counts and distance < least[frame, column]:
-                        least[frame, column] = distance
-    return least
+def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: float) -> Body:
+    """A frame is invalid before the animal first appears, and while all its points are lost for too long."""
+    frames = count_steps(len(recording.pose), recording.fps, FPS)
+    body = list(BODY_NODES)
+    pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
+    pose.flags.writeable = tracked.flags.writeable = False  # the version of the kernel that stage 2 compiles
+    points, seen = resample(pose, tracked, animal, frames, recording.fps / FPS, 1 / unit_cm)
+    lost = np.isnan(points[body].real).all(axis=0)
+    _derive_missing(points)
+    bridge_body(points)
+    valid = ~np.isnan(points[body].real).all(axis=0)
+    for start, stop in runs(lost):
+        valid[start:stop] &= stop - start <= max_lost_s * FPS
+    smooth = np.stack([as_complex(_median_of_five(as_xy(node))) for node in points[body]], axis=1)
+    return Body(smooth, seen[body].mean(axis=0, dtype=np.float32), valid)
 
 
-def frame_inputs(a: Body, b: Body, frames: slice, published: bool) -> np.ndarray:
-    """float32 [frames, inputs], not yet normalised; NaN where undefined."""
-    points = a.points[frames], b.points[frames]
-    values = features.pair_features(*points)
-    if not published:
-        # On a logarithmic scale, contact is not lost among long distances, nor stillness among sprints.
-        values[:, SPEED : SPEED + 2] = np.log(values[:, SPEED : SPEED + 2] + SLOW)
-        values[:, CLOSING_SPEED] = np.arcsinh(values[:, CLOSING_SPEED] / SLOW)
-        values[:, NOSE_NOSE : DISTANCE + 1] = np.log(values[:, NOSE_NOSE : DISTANCE + 1] + NEAR)
-        values[:, OVERLAP:SNIFF_NOSE] = np.sqrt(values[:, OVERLAP:SNIFF_NOSE])
-        nose_speeds = [np.log(np.abs(np.diff(p[:, NOSE], append=p[-2:, NOSE][:1])) + SLOW) for p in points]
-        added = np.log(gaps(*points) + TOUCHING), *nose_speeds, a.seen[frames], b.seen[frames]
-        values = np.column_stack([values, *added])
-    values[np.isinf(values)] = np.nan
-    return values
+def _derive_missing(points: np.ndarray) -> None:
+    """Fill a lost neck from the ears, and a lost side from the other or from the body's axis. [nodes, frames]."""
+
+    def fill(node: int, substitute: np.ndarray) -> None:
+        np.copyto(points[node], substitute, where=np.isnan(points[node].real))
+
+    fill(NECK, (points[EAR_LEFT] + points[EAR_RIGHT]) / 2)
+    neck, tail = points[NECK], points[TAIL_BASE]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        axis = (neck - tail) / np.abs(neck - tail)
+    for side, other in ((SIDE_LEFT, SIDE_RIGHT), (SIDE_RIGHT, SIDE_LEFT)):
+        fill(side, tail + np.conj(points[other] - tail) * axis * axis)
+    for side, outwards in ((SIDE_LEFT, LEFT), (SIDE_RIGHT, -LEFT)):
+        fill(side, (neck + tail) / 2 + HALF_WIDTH * outwards * axis)
+
+
+def _median_of_five(values: np.ndarray) -> np.ndarray:
+    """A median filter along the first axis, by comparisons, which is several times quicker than sorting."""
+    padded = np.pad(values, ((2, 2), (0, 0)), mode="edge")
+    a, b, c, d = (padded[shift : shift + len(values)] for shift in (0, 1, 3, 4))
+    one, other = np.fmax(np.fmin(a, b), np.fmin(c, d)), np.fmin(np.fmax(a, b), np.fmax(c, d))
+    return np.clip(values, np.fmin(one, other), np.fmax(one, other))
+
+
+def published_inputs(a: Body, b: Body) -> Columns:
+    return dict(zip(NAMES, pair_features(a.points, b.points).T))
+
+
+def context_inputs(a: Body, b: Body) -> Columns:
+    """On a logarithmic scale, contact is not lost among long distances, nor stillness among sprints."""
+    columns = published_inputs(a, b)
+    columns |= {name: np.log(columns[name] + SLOW) for name in both("speed")}
+    columns |= {name: np.log(columns[name] + NEAR) for name in ("nose_nose", *both("nose_tail"), "centre_distance")}
+    columns |= {name: np.sqrt(columns[name]) for name in NAMES if name.startswith("overlap")}
+    columns["closing_speed"] = np.arcsinh(columns["closing_speed"] / SLOW)
+    columns |= zip(("gap", *both("nose_gap")), np.log(gaps(a.points, b.points).T + TOUCHING))
+    for side, body, other in (("a", a, b), ("b", b, a)):
+        nose = body.points[:, NOSE]
+        columns[f"nose_centre_{side}"] = np.log(np.abs(nose - other.points[:, CENTER]) + NEAR)
+        columns[f"nose_speed_{side}"] = np.log(np.abs(np.diff(nose, append=nose[-2:][:1])) + SLOW)
+        columns[f"seen_{side}"] = body.seen
+    # One posture means different things in a fight and at rest.
+    columns["episode_speed"] = _episode_mean((columns["speed_a"] + columns["speed_b"]) / 2)
+    columns["episode_distance"] = _episode_mean(columns["centre_distance"])
+    return columns
+
+
+def _episode_mean(values: np.ndarray) -> np.ndarray:
+    """The mean of the known values in the 10 s around each frame."""
+    known = np.isfinite(values)
+    total, share = uniform_filter1d([np.where(known, values, 0), known.astype(np.float32)], EPISODE, mode="constant")
+    return np.divide(total, share, out=np.full_like(total, np.nan), where=known)
 
 
 @dataclass(frozen=True)
@@ -78,23 +141,28 @@ class Normalisation:
         return np.clip(scaled, self.low, self.high, out=scaled)
 
 
-NORMALISATION_SAMPLE = 100_000  # steps
-LIMIT = 4.0  # in standard deviations, or in 95th percentiles of speed
+def percentile_ranges(clips: np.ndarray, names: Sequence[str]) -> Normalisation:
+    """As published: speeds in their 95th percentiles, and each other input's range mapped to 0 to 1."""
+    least, median, usual, most = np.nanpercentile(_both_views(clips, names), [0.1, 50, 95, 99.9], axis=0)
+    is_speed = np.isin(names, both("speed"))
+    offset, spread = np.where(is_speed, 0, least), np.where(is_speed, usual, most - least)
+    return _normalisation(median, offset, spread, np.zeros_like(median), np.where(is_speed, LIMIT, 1))
 
 
-def fit_normalisation(clips: np.ndarray, published: bool) -> Normalisation:
-    """From clips [windows, steps, inputs]: percentile ranges as published, or else standard scores."""
-    rows = clips.reshape(-1, clips.shape[-1])
+def standard_scores(clips: np.ndarray, names: Sequence[str]) -> Normalisation:
+    rows, limit = _both_views(clips, names), np.full(len(names), LIMIT)
+    return _normalisation(np.nanmedian(rows, axis=0), np.nanmean(rows, axis=0), np.nanstd(rows, axis=0), -limit, limit)
+
+
+def _both_views(clips: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """A sample of the steps of clips [windows, steps, inputs], as rows."""
+    rows = clips.reshape(-1, len(names))
     rows = rows[:: len(rows) // NORMALISATION_SAMPLE + 1]
-    rows = np.concatenate([rows, rows[:, role_swap(input_names(published))]]).astype(np.float64)
+    rows = np.concatenate([rows, rows[:, role_swap(names)]]).astype(np.float64)
     rows[:, np.isnan(rows).all(axis=0)] = 0
-    least, median, usual, most = np.nanpercentile(rows, [0.1, 50, 95, 99.9], axis=0)
-    if published:
-        is_speed = np.isin(np.arange(len(median)), [SPEED, SPEED + 1])
-        offset, spread = np.where(is_speed, 0, least), np.where(is_speed, usual, most - least)
-        low, high = np.zeros_like(median), np.where(is_speed, LIMIT, 1)
-    else:
-        offset, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
-        low, high = np.full_like(median, -LIMIT), np.full_like(median, LIMIT)
+    return rows
+
+
+def _normalisation(median: np.ndarray, offset: np.ndarray, spread: np.ndarray, *limits: np.ndarray) -> Normalisation:
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-4)  # less is rounding in a constant
-    return Normalisation(*(values.astype(np.float32) for values in (median, offset, scale, low, high)))
+    return Normalisation(*(values.astype(np.float32) for values in (median, offset, scale, *limits)))

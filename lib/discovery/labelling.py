@@ -1,70 +1,145 @@
-"""`discover`: label every recording with a fitted model, and gather what the summary and the atlas show."""
+"""Label every frame with a fitted model, and write the labels, each class's usage and the summary."""
 
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from ..console import say
 from ..data.catalogue import Catalogue, Entry
+from ..data.video import Pair
+from ..io.files import write_json
 from ..io.tables import write_table
 from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
-from ..work.poses import open_recording
-from .census import ClassCounts, count_classes, mirrored
-from .encounters import encounters
-from .labels_file import PairLabels, writing_labels
+from .clustering import cross_table
 from .measures import label_agreement, measure
-from .model import APART, UNKNOWN, Discovery
-from .model_file import SavedDiscovery
-from .scored import ScoredActions
-from .study import Windows
+from .model import APART, UNKNOWN, Discovery, SavedDiscovery, stored_settings
+from .windows import NOT_SCORED, Samples, ScoredActions, open_encounters
 
-USAGE = "usage.csv"
-CLIP_MARGIN_S = 0.6
+LABELS, USAGE, SUMMARY = "labels.parquet", "usage.csv", "summary.json"
+SCHEMA = pa.schema(
+    {
+        "video_id": pa.int64(),
+        "agent_id": pa.int8(),
+        "target_id": pa.int8(),
+        "video_frame": pa.int32(),
+        "cluster": pa.int16(),
+        "confidence": pa.float32(),
+        "mirrored": pa.bool_(),
+    }
+)
+
+
+class PairLabels(NamedTuple):
+    video: int
+    pair: Pair
+    first_frame: int
+    cluster: np.ndarray  # [frames], like the next two
+    confidence: np.ndarray
+    mirrored: np.ndarray
 
 
 @dataclass(frozen=True)
-class Labelling:
-    everywhere: ClassCounts
-    left_out: ClassCounts | None
-    action_names: list[str]
-    usage: pd.DataFrame  # a row for each animal of each pair, a column of percentages for each class
+class ClassCounts:
+    """Counts that add up from pair to pair. Classes count from 0 here, and each animal of a pair counts on its own."""
+
+    seconds: np.ndarray  # [classes]
+    lost_seconds: np.ndarray  # [classes]: each frame counts by the share of the pair's points that were not seen
+    bouts: np.ndarray  # [classes]
+    transitions: np.ndarray  # [classes, classes]: a bout of the row's class directly followed by one of the column's
+    partners: np.ndarray  # [classes, classes]: frames, by the animal's class and its partner's
+    actions: np.ndarray  # [classes, human labels]: frames
+
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+        return ClassCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
-def survey(work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery) -> Labelling:
-    """Write the frame labels, a recording at a time, and the table of usage."""
-    scored, fitted = ScoredActions(catalogue), set(saved.tracks)
-    results = parallel_map(partial(_label_video, work, saved.model, scored), catalogue.entries, work.settings, "labels")
+def count_classes(
+    cluster: np.ndarray, seen: np.ndarray, actions: np.ndarray, fps: float, shape: tuple[int, int]
+) -> ClassCounts:
+    """Of one pair. `cluster` and `actions` are [2, frames], and `shape` counts the classes and the human labels."""
+    classes = shape[0]
+    has_class = cluster > APART
+    scored = has_class & (actions != NOT_SCORED)
+    in_turn = np.concatenate([[APART], cluster[0], [APART], cluster[1]])
+    bouts = in_turn[1:][np.diff(in_turn) != 0] - 1  # negative for the stretches without a class
+    adjacent = (bouts[:-1] >= 0) & (bouts[1:] >= 0)
+    lost = np.broadcast_to(1 - seen, cluster.shape)[has_class]
+    return ClassCounts(
+        seconds=np.bincount(cluster[has_class] - 1, minlength=classes) / fps,
+        lost_seconds=np.bincount(cluster[has_class] - 1, lost, minlength=classes) / fps,
+        bouts=np.bincount(bouts[bouts >= 0], minlength=classes),
+        transitions=cross_table(bouts[:-1][adjacent], bouts[1:][adjacent], (classes, classes)),
+        partners=cross_table(cluster[has_class] - 1, cluster[::-1][has_class] - 1, (classes, classes)),
+        actions=cross_table(cluster[scored] - 1, actions[scored], shape),
+    )
+
+
+def label_recordings(work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, samples: Samples) -> None:
+    """A recording at a time, so that memory does not grow with the study."""
+    model, scored = saved.model, ScoredActions(catalogue)
+    results = parallel_map(partial(_label_video, work, model, scored), catalogue.entries, work.settings, "labels")
     totals: dict[str, ClassCounts] = {}
+    frames: Counter[str] = Counter()
     rows = []
-    with writing_labels(out) as append:
-        for entry, (pairs, census) in zip(catalogue.entries, results):
-            for part in ["everywhere"] + ["left_out"] * (entry.pose.fingerprint not in fitted):
-                totals[part] = totals[part] + census if part in totals else census
+    with _writing_labels(out) as append:
+        for entry, (pairs, counts, its_frames) in zip(catalogue.entries, results):
+            frames.update(its_frames)
+            for part in ["all"] if entry.pose.fingerprint in saved.fingerprints else ["all", "left_out"]:
+                totals[part] = totals[part] + counts if part in totals else counts
             for labels in pairs:
                 append(labels)
-                rows.append(_usage_row(entry, labels, len(saved.model.mirror)))
+                rows.append(_usage_row(entry, labels, len(model.mirror)))
     usage = pd.DataFrame(rows)
     write_table(usage.round(3), out / USAGE)
-    return Labelling(totals["everywhere"], totals.get("left_out"), scored.names, usage)
+    summary = {
+        "classes": len(model.mirror),
+        "measured_on": samples.measured_on,
+        **measure(model.probabilities(samples.measured.clips).argmax(axis=2), model.mirror, samples.measured.actions),
+        "by_frame": label_agreement(totals["left_out" if samples.left_out else "all"].actions),
+        "coverage": frames["with_class"] / max(frames["close"], 1),
+        "frames": frames,
+        "windows": samples.counts,
+        "recipe": stored_settings(model.recipe),
+        "fitting": saved.fitting,
+        "mirror": (model.mirror + 1).tolist(),
+        **_class_tables(totals["all"], scored.names),
+        **_group_usage(usage),
+    }
+    write_json(out / SUMMARY, summary)
 
 
 def _label_video(
     work: WorkDir, model: Discovery, scored: ScoredActions, entry: Entry
-) -> tuple[list[PairLabels], ClassCounts]:
-    pairs, censuses, window = [], [], entry.window()
-    for encounter in encounters(open_recording(work, entry), window, model.recipe):
+) -> tuple[list[PairLabels], ClassCounts, Counter[str]]:
+    pairs, counts = [], []
+    frames: Counter[str] = Counter()
+    start, stop = entry.window()
+    for encounter in open_encounters(work, entry, model.recipe):
         cluster, confidence = map(encounter.at_video_rate, model.label(encounter))
-        agree = mirrored(cluster, model.mirror)
+        has_class = cluster[0] > APART
+        mirrored = has_class & (model.mirror[(cluster[0] - 1).clip(0)] + 1 == cluster[1])
         for view, pair in enumerate((encounter.pair, encounter.pair[::-1])):
-            pairs.append(PairLabels(entry.video.id, pair, window[0], cluster[view], confidence[view], agree))
-        close, actions = encounter.at_video_rate(encounter.close), scored.by_frame(entry, encounter.pair)
+            pairs.append(PairLabels(entry.video.id, pair, start, cluster[view], confidence[view], mirrored))
+        actions = scored.by_frame(entry, encounter.pair)[:, start:stop]
         shape = len(model.mirror), len(scored.names)
-        censuses.append(count_classes(cluster, close, actions[:, slice(*window)], entry.video.fps, shape))
-    return pairs, sum(censuses[1:], censuses[0])
+        counts.append(count_classes(cluster, encounter.at_video_rate(encounter.seen), actions, entry.video.fps, shape))
+        frames.update(
+            all=stop - start,
+            unknown=int((cluster[0] == UNKNOWN).sum()),
+            close=int(encounter.at_video_rate(encounter.close).sum()),
+            with_class=int(has_class.sum()),
+        )
+    return pairs, sum(counts[1:], counts[0]), frames
 
 
 def _usage_row(entry: Entry, labels: PairLabels, classes: int) -> dict[str, Any]:
@@ -81,38 +156,58 @@ def _usage_row(entry: Entry, labels: PairLabels, classes: int) -> dict[str, Any]
     }
 
 
-def summarise(saved: SavedDiscovery, windows: Windows, found: Labelling) -> dict[str, Any]:
-    model, watched, census = saved.model, windows.watched, found.everywhere
-    frames = dict(zip(("all", "unknown", "close", "with_class"), (census.frames // 2).tolist()))
-    measured = found.left_out if windows.left_out and found.left_out else census
+def _class_tables(counts: ClassCounts, action_names: list[str]) -> dict[str, Any]:
     return {
-        "classes": len(model.mirror),
-        "measured_on": windows.measured_on,
-        **measure(model.probabilities(watched.clips).argmax(axis=2), model.mirror, watched.actions),
-        "by_frame": label_agreement(measured.actions),
-        "coverage": frames["with_class"] / max(frames["close"], 1),
-        "frames": frames,
-        "windows": windows.counts,
-        "recipe": asdict(model.recipe),
-        "fitting": saved.fitting,
-        "mirror": (model.mirror + 1).tolist(),
-        "empty_classes": (np.flatnonzero(census.bouts == 0) + 1).tolist(),
-        "seconds": census.seconds.round(3).tolist(),
-        "bouts": census.bouts.tolist(),
-        "transitions": census.transitions.tolist(),
-        "partners": census.partners.tolist(),
-        "actions": {
-            name: column.tolist() for name, column in zip(found.action_names, census.actions.T) if column.any()
-        },
-        "groups": _group_usage(found.usage),
+        "empty_classes": (np.flatnonzero(counts.bouts == 0) + 1).tolist(),
+        "seconds": counts.seconds.round(3).tolist(),
+        "lost_share": (counts.lost_seconds / counts.seconds.clip(1e-9)).round(4).tolist(),
+        "bouts": counts.bouts.tolist(),
+        "transitions": counts.transitions.tolist(),
+        "partners": counts.partners.tolist(),
+        "actions": {name: frames.tolist() for name, frames in zip(action_names, counts.actions.T) if frames.any()},
     }
 
 
-def _group_usage(usage: pd.DataFrame) -> dict[str, dict[str, Any]]:
+def _group_usage(usage: pd.DataFrame) -> dict[str, Any]:
     """Each group's mean percentage of time in each class, and its standard error over recordings."""
     known = usage[(usage["group"] != "") & (usage["known_s"] > 0)]
     recordings = known.filter(like="class_").groupby([known["group"], known["video_id"]]).mean()
-    return {
+    others = usage[~usage["video_id"].isin(known["video_id"])].drop_duplicates("video_id")
+    groups = {
         str(group): {"recordings": len(rows), "mean": rows.mean().tolist(), "sem": rows.sem().fillna(0).tolist()}
         for group, rows in recordings.groupby(level="group")
     }
+    return {"groups": groups, "ungrouped": [name or str(id_) for name, id_ in zip(others["name"], others["video_id"])]}
+
+
+def say_summary(summary: dict[str, Any]) -> None:
+    frames = summary["frames"]
+    say(f"{summary['classes']} classes, {summary['effective_classes']:.1f} effective")
+    say(f"consistency on {summary['measured_on']}: {summary['consistency']:.1%}")
+    if summary["nmi"] is not None:
+        say(f"NMI with the human labels there: {summary['nmi']:.3f}")
+    if summary["empty_classes"]:
+        say(f"classes that no frame has: {', '.join(map(str, summary['empty_classes']))}")
+    say(f"{summary['coverage']:.1%} of the {frames['close']:,} close frames have a class; the rest are badly tracked")
+
+
+@contextmanager
+def _writing_labels(folder: Path) -> Iterator[Callable[[PairLabels], None]]:
+    """Yield a function that appends one pair's labels, as a row group of their own."""
+
+    def append(labels: PairLabels) -> None:
+        count = len(labels.cluster)
+        constant = [np.full(count, value) for value in (labels.video, *labels.pair)]
+        columns = [*constant, labels.first_frame + np.arange(count), labels.cluster, labels.confidence, labels.mirrored]
+        writer.write_table(pa.table(columns, schema=SCHEMA), row_group_size=count)
+
+    encoding = {"column_encoding": {"video_frame": "DELTA_BINARY_PACKED"}, "use_dictionary": SCHEMA.names[:3]}
+    with pq.ParquetWriter(folder / LABELS, SCHEMA, **encoding) as writer:
+        yield append
+
+
+def read_labels(folder: Path) -> Iterator[PairLabels]:
+    with pq.ParquetFile(folder / LABELS) as file:
+        for group in range(file.num_row_groups):
+            video, agent, target, frame, *values = (column.to_numpy() for column in file.read_row_group(group).columns)
+            yield PairLabels(int(video[0]), (int(agent[0]), int(target[0])), int(frame[0]), *values)

@@ -1,23 +1,75 @@
-"""How good a set of classes is. Consistency alone proves nothing, since a single class would score 100%."""
+"""Fit classes, and measure how good they are. Consistency alone proves nothing: a single class would score 100%."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from .clustering import fit_projection, k_means, nearest
+from ..console import say
+from ..data.catalogue import Catalogue
+from ..errors import InputError
+from .clustering import (
+    CLIPS_A_CLUSTER,
+    DROPPED,
+    PROJECTION_SAMPLE,
+    consistent,
+    cross_table,
+    fit_projection,
+    k_means,
+    nearest,
+    screen,
+)
 from .features import NAMES, role_swap
-from .fitting import PROJECTION_SAMPLE, focus, restarts
-from .inputs import fit_normalisation
-from .model import Discovery
-from .pairing import DROPPED, consistent, screen
-from .sample import Sample
-from .scored import NOT_SCORED
+from .fitting import Fitted, NoReliableClusterError, fit_discovery
+from .inputs import percentile_ranges
+from .model import Discovery, SavedDiscovery
+from .recipes import Recipe
+from .windows import NOT_SCORED, Sample, Samples, fingerprints_to_fit
+
+MIN_WINDOWS = CLIPS_A_CLUSTER  # two clips each, so two clusters
 
 Figures = dict[str, float | None]
 
 
-def cross_table(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    return np.bincount(rows.astype(int) * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
+def fit_and_measure(samples: Samples, catalogue: Catalogue, recipe: Recipe, key: str, data: Path) -> SavedDiscovery:
+    counts, fitted, measured = samples.counts["fitted"], samples.fitted, samples.measured
+    _say_what_is_used(counts)
+    if not fitted or len(fitted.video) < MIN_WINDOWS:
+        cause = f"gives {counts['windows_used']} windows of close, tracked animals to fit on; {MIN_WINDOWS} are needed"
+        raise InputError(data, cause, "Add recordings, or use the classes of another data set with --model.")
+    try:
+        first = fit_discovery(fitted.clips, measured.clips, recipe)
+    except NoReliableClusterError:
+        cause = "no cluster of one animal's clips goes reliably with a cluster of its partner's"
+        raise InputError(data, cause, "Add recordings, or try fewer clusters: --set clusters=10.") from None
+    figures = {
+        "measured_on": samples.measured_on,
+        "windows": counts,
+        "components": first.components,
+        "clusters": first.clusters,
+        "rounds": [measure(labels, first.model.mirror, measured.actions) for labels in first.history],
+        "baselines": _baselines(first.model, fitted, measured, {first.clusters, len(first.model.mirror)}),
+        "second_seed": _second_seed(first, fitted, measured) if recipe.seeds > 1 else None,
+    }
+    fingerprints = fingerprints_to_fit(catalogue.entries)
+    skeletons = {tuple(entry.pose.virtual) for entry in catalogue.entries if entry.pose.fingerprint in fingerprints}
+    return SavedDiscovery(first.model, key, sorted(fingerprints), [list(s) for s in sorted(skeletons)], figures)
+
+
+def _say_what_is_used(counts: Counter[str]) -> None:
+    frames = max(counts["frames"], 1)
+    beyond = counts["windows"] - counts["windows_badly_tracked"] - counts["windows_used"]
+    say(
+        f"fitting on {2 * counts['windows_used']:,} clips: {counts['windows_used']:,} of {counts['windows']:,} "
+        f"windows in {counts['recordings']} recordings, from both animals' views\n"
+        f"  windows not used: {counts['windows_badly_tracked']:,} badly tracked, {beyond:,} beyond max_windows\n"
+        f"  frames in no window: {counts['frames_not_close'] / frames:.1%} not close, "
+        f"{counts['frames_in_short_runs'] / frames:.1%} close but too few in a row"
+    )
 
 
 def label_agreement(table: np.ndarray) -> Figures:
@@ -48,31 +100,49 @@ def _clip_agreement(labels: np.ndarray, actions: np.ndarray) -> Figures:
     return label_agreement(cross_table(labels[scored], actions.T[scored], shape))
 
 
-def seed_agreement(first: np.ndarray, second: np.ndarray) -> Figures:
+def _second_seed(first: Fitted, fitted: Sample, measured: Sample) -> dict[str, Any] | None:
+    """Fit again from the next seed, only to see how much of the result is chance."""
+    say("fitting again with another seed, to compare")
+    recipe = first.model.recipe
+    try:
+        second = fit_discovery(fitted.clips, measured.clips, replace(recipe, seed=recipe.seed + 1))
+    except NoReliableClusterError:
+        return None
+    agreement = {
+        "agreement_before_retraining": _seed_agreement(first.history[0], second.history[0]),
+        "agreement": _seed_agreement(first.history[-1], second.history[-1]),
+    }
+    return measure(second.history[-1], second.model.mirror, measured.actions) | agreement
+
+
+def _seed_agreement(first: np.ndarray, second: np.ndarray) -> Figures:
     pair = first.ravel(), second.ravel()
     return {"nmi": float(normalized_mutual_info_score(*pair)), "adjusted_rand": float(adjusted_rand_score(*pair))}
 
 
-def baselines(model: Discovery, fitted: Sample, watched: Sample, counts: set[int]) -> list[dict[str, object]]:
+def _baselines(model: Discovery, fitted: Sample, measured: Sample, counts: set[int]) -> list[dict[str, object]]:
     """PCA + K-means without a network, for each of these counts of clusters; NMI is of the clusters, unscreened."""
-    recipe, swap, normalise = model.recipe, role_swap(NAMES), fit_normalisation(fitted.features, published=True)
+    recipe = model.recipe
+    normalise = percentile_ranges(fitted.features, NAMES)
 
     def features(sample: Sample, windows: slice) -> np.ndarray:
         normal = normalise(sample.features[windows])
-        return np.stack([normal, normal[..., swap]]).reshape(2, len(normal), -1)
+        return np.stack([normal, normal[..., role_swap(NAMES)]]).reshape(2, len(normal), -1)
 
     def inputs(sample: Sample, windows: slice) -> np.ndarray:
-        weighted = model.views(sample.clips[windows], recipe.decoded_steps) * focus(recipe)
-        return weighted.flatten(1).unflatten(0, (2, -1)).numpy()
+        views = model.views(sample.clips[windows], recipe.decoded_steps)
+        return (views * recipe.weights(views, model.normalisation)).flatten(1).unflatten(0, (2, -1)).numpy()
 
+    kinds = {"32 features": features} | ({} if list(recipe.inputs) == NAMES else {"same inputs": inputs})
     rows: list[dict[str, object]] = []
-    for name, flat in ({"32 features": features} | ({} if recipe.published else {"same inputs": inputs})).items():
+    for name, flat in kinds.items():
         projection = fit_projection(flat(fitted, slice(PROJECTION_SAMPLE)))
-        points, watched_points = (projection(flat(sample, slice(None))) for sample in (fitted, watched))
+        points, measured_points = (projection(flat(sample, slice(None))) for sample in (fitted, measured))
         for count in sorted(counts):
-            centres = k_means(points, count, restarts(recipe), recipe.seed)
+            centres = k_means(points, count, recipe.restarts, recipe.seed)
             class_of, mirror = screen(nearest(points, centres), len(centres))
-            clusters = nearest(watched_points, centres)
-            figures = measure(class_of[clusters], mirror, watched.actions) | _clip_agreement(clusters, watched.actions)
+            clusters = nearest(measured_points, centres)
+            figures = measure(class_of[clusters], mirror, measured.actions)
+            figures |= _clip_agreement(clusters, measured.actions)
             rows.append({"on": name, "clusters": len(centres), **figures})
     return rows

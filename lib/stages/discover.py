@@ -1,35 +1,30 @@
 """`discover`: find classes of social behaviour without labels, label every frame, and draw their atlas."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..console import say, warn
-from ..data.catalogue import Catalogue, Entry
-from ..discovery import export as discover_export
-from ..discovery import labels_file as discovery_labels
-from ..discovery import model_file as discovery_model
-from ..discovery import names_file as discovery_names
-from ..discovery.labelling import USAGE, summarise, survey
-from ..discovery.model_file import SavedDiscovery, read_discovery, write_discovery
-from ..discovery.names_file import is_edited, read_names, write_blank_names
-from ..discovery.recipe import Recipe, make_recipe
-from ..discovery.study import Windows, fit_on, fitting_tracks, sample_windows
+from ..data.catalogue import Catalogue
+from ..discovery import naming
+from ..discovery.labelling import LABELS, SUMMARY, USAGE, label_recordings, say_summary
+from ..discovery.measures import fit_and_measure
+from ..discovery.model import MODEL_FILE, SavedDiscovery, one_thread, read_discovery, write_discovery
+from ..discovery.naming import BOUTS, NAMES_FILE, is_edited, read_names
+from ..discovery.recipes import make_recipe
+from ..discovery.windows import Samples, fingerprints_to_fit, sample_windows, videos_with_pairs
 from ..errors import InputError
-from ..io.files import atomic, read_json, write_json
-from ..pages.atlas import portray, write_atlas
+from ..io.files import checksum, read_cached, read_json, write_json
+from ..io.output_folder import adopt, output_folder
+from ..pages.atlas import atlas_contents, write_atlas
 from ..work.folder import WorkDir
-from ..work.keys import code_digest, digest, file_state
-from ..work.poses import current_catalogue, read_videos
+from ..work.keys import code_digest, digest
 
-SUMMARY, ATLAS, PORTRAITS = "summary.json", "atlas.html", "atlas.json"
-RESULTS = (discovery_labels.FILE_NAME, USAGE, SUMMARY, ATLAS, PORTRAITS, discover_export.BOUTS)
-CODE = ("discovery/*.py", "pose/motion.py", "stages/discover_fit.py", "stages/discover_survey.py")
+ATLAS, ATLAS_CONTENTS = "atlas.html", "atlas.json"
+RESULTS = (LABELS, USAGE, SUMMARY)
+FIT_CODE = ("discovery.recipes", "discovery.windows.sample_windows", "discovery.measures.fit_and_measure")
+RESULTS_CODE = (*FIT_CODE, "discovery.labelling.label_recordings", "pages.atlas.atlas_contents")
 
 
 def run(
@@ -39,144 +34,63 @@ def run(
     recipe = make_recipe(recipe_name or "context", changes)
     if source and (recipe_name or changes):
         raise InputError("--model", "fixes the recipe and its settings", "Leave out --recipe, --seed and --set.")
-    if export:
-        discover_export.require_empty(export)
-    earlier = _earlier_model(out)
-    saved = _model_to_keep(out, earlier, source, recipe if recipe_name or changes else None)
-    if export and not (saved and any(_has_names(folder, saved) for folder in (out, source or out))):
-        remedy = f"Run discover without --export, look at {ATLAS}, and write some names there."
-        raise InputError((source or out) / discovery_names.FILE_NAME, "names no class", remedy)
-
-    current_catalogue(work)
-    catalogue = _with_pairs(work)
-    recordings = digest([(entry.key, entry.video, entry.bouts) for entry in catalogue.entries], catalogue.declarations)
-    key = digest(recordings, asdict(recipe), code_digest(*CODE))
-    saved = saved or (earlier if earlier and earlier.key == key else None)
-    with _one_thread():
-        windows = None
-        if not saved:
-            windows = sample_windows(work, catalogue, fitting_tracks(catalogue.entries), recipe)
-            saved = fit_on(windows, catalogue, key, work.data)
-        _install(out, saved, earlier, source)
-        _warn_of_skeletons(saved, catalogue.entries)
-        _describe(work, out, catalogue, saved, windows, recordings)
-
-    summary, names = read_json(out / SUMMARY), read_names(out, len(saved.model.mirror))
-    write_atlas(out / ATLAS, summary, read_json(out / PORTRAITS), names)
-    _announce(summary, out)
-    discover_export.write_bouts(out, catalogue, names)
-    if export:
-        discover_export.write_data_set(export, work.data, out, catalogue, names)
-
-
-def _earlier_model(out: Path) -> SavedDiscovery | None:
-    if (out / discovery_model.FILE_NAME).exists():
-        return read_discovery(out)
-    if out.is_file():
-        raise InputError(out, "is a file", "Give --out a folder.")
-    for name in (*RESULTS, discovery_names.FILE_NAME):
-        if (out / name).exists():
-            raise InputError(out / name, "is there already, without a discovery model", "Give --out a new folder.")
-    return None
-
-
-def _model_to_keep(
-    out: Path, earlier: SavedDiscovery | None, source: Path | None, asked_for: Recipe | None
-) -> SavedDiscovery | None:
-    """The model to use in place of fitting one. Names mean nothing without their classes, so they pin the model."""
+    earlier = read_discovery(out) if (out / MODEL_FILE).exists() else None
     given = read_discovery(source) if source else None
-    if not (earlier and is_edited(out, earlier.model.mirror)):
-        return given
-    if (given and given.model.identity != earlier.model.identity) or asked_for not in (None, earlier.model.recipe):
-        cause = "was edited, and its numbers belong to the classes that are there now"
-        raise InputError(out / discovery_names.FILE_NAME, cause, "Give --out a new folder for the new classes.")
-    say(f"{discovery_names.FILE_NAME} was edited, so the classes stay as they are")
-    return earlier
+    saved = naming.model_to_keep(out, earlier, given, recipe if recipe_name or changes else None)
+    named_in = out if is_edited(out, earlier) else source if is_edited(source, given) else None
+    has_names = bool(saved and named_in and read_names(named_in, len(saved.model.mirror)))
+    if export:
+        naming.require_exportable(export, source or out, has_names)
+    own_files = [MODEL_FILE, NAMES_FILE, ATLAS, ATLAS_CONTENTS, *RESULTS, *[BOUTS] * has_names]
+    if earlier:
+        adopt(out, "discover", own_files)
 
-
-def _has_names(folder: Path, saved: SavedDiscovery) -> bool:
-    return (folder / discovery_names.FILE_NAME).exists() and bool(read_names(folder, len(saved.model.mirror)))
-
-
-def _with_pairs(work: WorkDir) -> Catalogue:
-    """Every video with at least two animals, labelled or not, once."""
-    catalogue, _ = read_videos(work, unlabelled=True)
-    for kind, video, detail in catalogue.notes:
-        if kind.startswith("broken"):
-            warn(f"{video} is left out: {detail}")
-    by_id: dict[int, Entry] = {}
-    for entry in catalogue.entries:
-        if by_id.setdefault(entry.video.id, entry).pose.fingerprint != entry.pose.fingerprint:
-            cause = f"video {entry.video.id} is also in train.csv, with other tracking"
-            raise InputError(work.data / "test.csv", cause, "Give each recording its own video_id.")
-    entries = [entry for entry in by_id.values() if len(entry.pose.animals) > 1]
-    if not entries:
-        raise InputError(work.data, "has no video with two animals", "Discovery is of social behaviour: add some.")
-    if alone := len(by_id) - len(entries):
-        say(f"{alone} videos of a single animal are left out")
-    return replace(catalogue, entries=entries)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """A GRU of this size only loses by more threads. Recordings are still labelled in parallel."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-def _install(out: Path, saved: SavedDiscovery, earlier: SavedDiscovery | None, source: Path | None) -> None:
-    """Put the model and its names in `out`, in an order that never leaves one model beside another's results."""
-    names = out / discovery_names.FILE_NAME
-    is_new = not earlier or earlier.model.identity != saved.model.identity
-    if earlier and is_edited(out, earlier.model.mirror):
-        if is_new:
-            raise InputError(names, "was edited while new classes were being fitted", "Give --out a new folder.")
-        return
-    if is_new:
-        for name in (names.name, *RESULTS):
-            (out / name).unlink(missing_ok=True)
-    if saved is not earlier:
-        write_discovery(out, saved)
-    if source and is_edited(source, saved.model.mirror):
-        with atomic(names) as temporary:
-            shutil.copyfile(source / names.name, temporary)
-    elif not names.exists():
-        write_blank_names(out, saved.model.mirror)
-
-
-def _warn_of_skeletons(saved: SavedDiscovery, entries: list[Entry]) -> None:
-    if others := [entry.video.id for entry in entries if entry.pose.virtual not in saved.skeletons]:
+    catalogue = videos_with_pairs(work)
+    recordings = digest([(entry.key, entry.video, entry.bouts) for entry in catalogue.entries], catalogue.declarations)
+    key = digest(recordings, recipe.name, asdict(recipe), code_digest(*FIT_CODE))
+    saved = saved or (earlier if earlier and earlier.key == key else None)
+    with output_folder(out, "discover", own_files) as new, one_thread():
+        samples = None
+        if not saved:
+            samples = sample_windows(work, catalogue, fingerprints_to_fit(catalogue.entries), recipe)
+            saved = fit_and_measure(samples, catalogue, recipe, key, work.data)
+        write_discovery(new, saved)
+        _write_results(work, out, new, catalogue, saved, samples, recordings)
+        if named_in != out and is_edited(out, earlier):
+            raise InputError(out / NAMES_FILE, "was edited while discover was running", "Run discover again.")
+        naming.carry_names(named_in, new, saved.model.mirror)
+        names, summary = read_names(new, len(saved.model.mirror)), read_json(new / SUMMARY)
+        write_atlas(new / ATLAS, summary, read_json(new / ATLAS_CONTENTS), names)
+        say_summary(summary)
+        if names:
+            naming.write_bouts(new, catalogue, names)
+    if others := [entry.video.id for entry in catalogue.entries if entry.pose.virtual not in saved.skeletons]:
         warn(f"{len(others)} videos (such as {others[0]}) track other body parts than any that the classes came from")
+    say(f"Look at {out / ATLAS}, and name classes in {out / NAMES_FILE}.")
+    if export:
+        naming.write_data_set(export, work.data, out, catalogue, names)
 
 
-def _describe(
-    work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, windows: Windows | None, recordings: str
+def _write_results(
+    work: WorkDir,
+    out: Path,
+    new: Path,
+    catalogue: Catalogue,
+    saved: SavedDiscovery,
+    samples: Samples | None,
+    recordings: str,
 ) -> None:
-    """Write the labels, the summary and what the atlas shows, unless they are up to date."""
-    key = digest(saved.key, saved.model.identity, recordings, code_digest(*CODE))
+    """The labels, the summary and what the atlas shows: copied from `out` if they are up to date there."""
+    key = digest(saved.key, saved.model.identity, recordings, code_digest(*RESULTS_CODE))
 
-    def state() -> list[Any]:
-        return [key, *(file_state(out / name) for name in (discovery_labels.FILE_NAME, USAGE, SUMMARY))]
+    def made_from(folder: Path) -> list[str]:
+        return [key, *(checksum(folder / name) for name in RESULTS if (folder / name).is_file())]
 
-    if (out / PORTRAITS).exists() and read_json(out / PORTRAITS).get("made_from") == state():
+    if read_cached(out / ATLAS_CONTENTS).get("made_from") == made_from(out):
+        for name in (*RESULTS, ATLAS_CONTENTS):
+            shutil.copyfile(out / name, new / name)
         return
-    windows = windows or sample_windows(work, catalogue, set(saved.tracks), saved.model.recipe)
-    found = survey(work, out, catalogue, saved)
-    write_json(out / SUMMARY, summarise(saved, windows, found))
-    write_json(out / PORTRAITS, portray(work, catalogue, saved.model, windows) | {"made_from": state()})
-
-
-def _announce(summary: dict[str, Any], out: Path) -> None:
-    frames = summary["frames"]
-    say(f"{summary['classes']} classes, {summary['effective_classes']:.1f} effective")
-    say(f"consistency on {summary['measured_on']}: {summary['consistency']:.1%}")
-    if summary["nmi"] is not None:
-        say(f"NMI with the human labels there: {summary['nmi']:.3f}")
-    if summary["empty_classes"]:
-        say(f"classes that no frame has: {', '.join(map(str, summary['empty_classes']))}")
-    say(f"{summary['coverage']:.1%} of the {frames['close']:,} close frames have a class; the rest are badly tracked")
-    say(f"Look at {out / ATLAS}, and name classes in {out / discovery_names.FILE_NAME}.")
+    samples = samples or sample_windows(work, catalogue, set(saved.fingerprints), saved.model.recipe)
+    label_recordings(work, new, catalogue, saved, samples)
+    contents = atlas_contents(work, catalogue, saved.model, samples)
+    write_json(new / ATLAS_CONTENTS, contents | {"made_from": made_from(new)})
