@@ -273,11 +273,10 @@ def _export(args: Arguments) -> None:
     write_results("export", args)
 
 
-@command("report", WORK, out("the HTML file to write"), *SETTINGS)
+@command("report", out("the HTML file to write"), *RESULTS)
 def _report(args: Arguments) -> None:
-    """one HTML page: the data, the model's accuracy, and what to label next"""
-    with work_folder(args) as work:
-        stage("report").run(work, args.out)
+    """one HTML page: measures by group, bouts to watch, and a model's accuracy if there is one"""
+    write_results("report", args)
 
 
 @command("review", WORK, DATA, option("--port", "the port on this machine (default: any free one)", int, default=0))

@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from browser import evaluate
 from tutorial_files import (
     ANIMALS,
     FPS,
     FRAMES,
-    ODD_GROUP,
     ODD_NAME,
     PARTS,
     ROOT,
@@ -25,7 +23,6 @@ from lib.cli import main
 from lib.io.formats import read_labels
 from lib.io.tables import read_table
 from lib.simulate.labs import Lab
-from lib.stages import report
 from lib.stages.simulate import write_labs
 
 THREADS = ["--set", "backend=threads", "--set", "workers=1"]
@@ -159,50 +156,6 @@ def test_next_month_needs_only_the_model(lab, tmp_path, monkeypatch, capsys):
     assert frames_of(rows_of(results, "bouts", "cage7")) == frames_of(rows_of(lab / "results", "bouts", "cage7"))
     assert rows_of(results, "summary", "cage8")["total_s"].isna().tolist() == [True] * 7
     assert set(table(results, "groups").query("group == 'control'")["missing"]) == {1}
-
-
-def test_the_report_works_in_a_browser(lab):
-    script = """
-        const texts = (selector) => all(selector).map((element) => element.textContent.trim());
-        const canvas = all("#player canvas")[0];
-        const warnings = texts("[data-list=doubtful] td:last-child").map(Number);
-        choice.selectedIndex = 1;
-        choice.dispatchEvent(new Event("change"));
-        const row = all("[data-list]:not([hidden]) [data-play]").at(-1);
-        row.click();
-        canvas.scrollIntoView();
-        const before = canvas.toDataURL();
-        await wait(400);
-        return {
-          warnings,
-          plays: inked(canvas) && canvas.toDataURL() !== before && texts("#player .title")[0] === row.dataset.title,
-          visible: all("#ethograms figure").map((figure) => figure.offsetHeight > 0),
-          figures: all("img").map((image) => [image.alt, image.naturalWidth > 0]),
-          scores: all("#scores tbody tr").map((row) => [...row.cells].map((cell) => cell.textContent)),
-          recordings: texts("#recording-list td"),
-        };"""
-    page = evaluate(lab / "report.html", script)
-    assert page["plays"] and page["visible"] == [index == 1 for index in range(10)]
-    assert page["warnings"] and page["warnings"] == sorted(page["warnings"], reverse=True)
-    assert len(page["figures"]) == 11 + 10 and all(title and is_drawn for title, is_drawn in page["figures"])
-    assert {ODD_NAME, ODD_GROUP} <= set(page["recordings"])
-    scores = pd.read_csv(next((lab / "work" / "runs").glob("*/scores.csv"))).set_index("action")["f1"]
-    assert len(page["scores"]) == 4
-    for action, _, held_out_bouts, f1, *_, caution in page["scores"]:
-        assert f1 == (f"{scores[action]:.2f}" if int(held_out_bouts) else "NA")
-        assert caution == "too few bouts to trust"
-
-
-def test_the_report_keeps_to_its_limits(lab, tmp_path, monkeypatch):
-    for name, limit in {"MAX_PREDICTED": 1, "MAX_SHOWN": 2, "MAX_CLIPS": 6}.items():
-        monkeypatch.setattr(report, name, limit)
-    arguments = ["report", "--work", str(lab / "work"), *THREADS, "--out"]
-    assert main([*arguments, str(tmp_path / "train.csv")]) == 1
-    assert main([*arguments, str(tmp_path / "report.html")]) == 0
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.count("<option value=") == 2 + 3  # and the player's speeds
-    assert page.partition('data-list="bouts-0"')[2].count("<tr tabindex") == 6
-    assert "2 recordings without labels are left out" in page
 
 
 def test_one_recording_of_one_animal_gives_results_without_scores(tmp_path, monkeypatch):
