@@ -1,18 +1,32 @@
-"""Behaviour from the pose tracks of interacting rodents: who does what to whom, and when."""
+"""Behaviour from the pose tracks of interacting rodents: who does what to whom, and when. See docs/python.md."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import InputError
 
+__all__ = [
+    "BehaviourModel",
+    "InputError",
+    "TrainedModel",
+    "import_recordings",
+    "load_model",
+    "read_pose",
+    "score",
+    "tables",
+    "train",
+]
+
 if TYPE_CHECKING:
-    from .api import BehaviourModel
+    from .api import BehaviourModel, TrainedModel, import_recordings, load_model, read_pose, score, tables, train
+else:
 
-__all__ = ["InputError", "load_model"]
+    def __getattr__(name: str) -> object:
+        """Load the interface on first use, so that the commands do not wait for it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import api
 
+        return getattr(api, name)
 
-def load_model(folder: str | Path, device: str = "auto") -> "BehaviourModel":
-    """Open a model folder, as stage 4 writes it. torch loads here, not on import."""
-    from .api import BehaviourModel
-
-    return BehaviourModel(folder, device)
+    def __dir__() -> list[str]:
+        return __all__
