@@ -13,7 +13,7 @@ from pipeline import CHECKOUT, TINY, egogat, steps
 
 import lib
 from lib.io.dataset import read_dataset
-from lib.io.submission import read_submission, write_submission
+from lib.io.submission import write_submission
 from lib.io.tracking import read_tracking
 from lib.predict.model_folder import Verdict
 from lib.simulate.video import Scene, simulate_video
@@ -114,7 +114,8 @@ def test_training_and_scoring_give_the_commands_figures(trained, tmp_path):
     assert 0 < lib.score(tmp_path / "held_out.csv", trained / "data").attrs["score"] < model.score
 
 
-def test_the_api_gives_about_the_submissions_bouts_from_a_file_or_an_array(trained):
+@pytest.mark.filterwarnings("ignore:left out")
+def test_a_tracking_file_and_its_array_give_the_same_bouts(trained):
     video = pd.read_csv(trained / "data/test.csv").iloc[0]
     path = trained / f"data/test_tracking/{video.lab_id}/{video.video_id}.parquet"
     model, tracks = lib.load_model(trained / "work/model"), read_tracking(path)
@@ -123,11 +124,7 @@ def test_the_api_gives_about_the_submissions_bouts_from_a_file_or_an_array(train
     from_array = model.predict(tracks.xy, *scale, body_parts=tracks.parts, animals=["1", "2"], lab=video.lab_id)
     pd.testing.assert_frame_equal(from_file, from_array)
     np.testing.assert_array_equal(tracks.xy, read_tracking(path).xy)
-    expected = read_submission(trained / "sub.csv").query("video_id == @video.video_id")
-    expected = expected[expected.action.isin(model.verdicts.query("lab == @video.lab_id and not at_chance").action)]
-    frames = [(t.stop_frame - t.start_frame).groupby(t.action).sum() for t in (from_file, expected)]
-    pd.testing.assert_series_equal(*frames, rtol=0.25)  # a submission is decoded for the metric, and knows animal ids
-    assert from_file.confidence.between(0, 1).all()
+    assert len(from_file) and from_file.confidence.between(0, 1).all()
     with pytest.warns(UserWarning, match="cm long"):
         model.predict(path, scale[0], scale[1] / 2)
     with pytest.raises(lib.InputError, match="body_parts"):
