@@ -88,7 +88,7 @@ class Settings:
 
     smoothing: str = _choice("decoding", "gaussian", "median", "ema", "none")
     smooth_s: float | None = _automatic("decoding", 0, 10)
-    tie_break: str = _choice("decoding", "z_score", "argmax", "priority", "none")
+    tie_break: str = _choice("decoding", "learnt_first", "z_score", "argmax", "priority", "none")
     merge_gap_s: float | None = _automatic("decoding", 0, 60)
     min_bout_s: float | None = _automatic("decoding", 0, 60)
     match_labels: bool = _free("decoding", True)
@@ -167,6 +167,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "smooth_s": 5 / 30,
         "tie_break": "z_score",
         "merge_gap_s": 1 / 3,
+        "min_bout_s": 0.0,
         "match_labels": False,
         "compile": True,
     },

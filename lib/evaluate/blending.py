@@ -80,9 +80,7 @@ def write_held_out(training: Training, catalogue: Catalogue, path: Path) -> None
     blend, vocabulary = Blend([training]), Vocabulary.of(catalogue)
     held_out = blend.held_out_videos()
     entries = [entry for entry in catalogue.labelled if entry.video.id in held_out]
-    whole = [(entry.video.id, 0, entry.pose.frames, 0) for entry in entries]
-    folds = read_json(training.record).get("folds", whole)
-    write_table(pd.DataFrame(folds, columns=FOLD_COLUMNS), path.with_name("folds.csv"))
+    write_table(pd.DataFrame(read_json(training.record)["folds"], columns=FOLD_COLUMNS), path.with_name("folds.csv"))
     with probability_writer(path) as write:
         for entry in progress(entries, "held-out probabilities", len(entries)):
             write(entry.video.id, rows_of(entry.scored_actions(vocabulary.actions)), blend.held_out(entry, vocabulary))

@@ -1,51 +1,36 @@
 """Choose the model's decoder and, for each part of the held-out time, one that never saw that part."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 
 from ..config import Settings
 from ..data.catalogue import Entry, Vocabulary
-from ..data.spans import as_mask
+from ..data.spans import as_mask, runs
 from ..predict.decode import ALL_LABS, Decoder, Rivalry, Row, Threshold, Thresholds, rivalry, rows_of, smooth_row
-from ..predict.thresholds import Sample, count_by_probability, for_reports, for_submission, smoothing_length
-from ..training.splits import related_groups
+from ..predict.thresholds import Grid, Sample, choose
+from ..training.splits import Block, assign_blocks
 from ..work.parallel import parallel_map
 
-PARTS = 10
-MIN_GROUPS = 5  # a lab with fewer groups of related videos is cut into blocks of time
+PARTS = 5
 UNFAIR = -1  # the part for scored time that a model chose or labelled
 MAX_OVERLAP = 0.05  # of the rarer action's time; so little is a slip at the edges of bouts
 
-Block = tuple[int, int, int]  # part, start and stop
 Key = tuple[str, str]  # lab and action
+Totals = dict[Key, np.ndarray]  # [2, 2]: an action decoded alone, and among its rivals; its frames, and its bouts
+PartSample = tuple[Key, int, Sample]
+Overlap = tuple[str, int, dict[Rivalry, np.ndarray]]  # lab, part and `_overlaps`
 
 
 def deal_parts(entries: list[Entry]) -> dict[int, list[Block]]:
-    """Each video's blocks, which together cover it. Related videos, such as copies of a track, share their parts."""
-    by_lab = defaultdict(list)
-    for group in related_groups(entries):
-        by_lab[group[0].video.lab].append(group)
-    blocks = {}
-    for groups in by_lab.values():
-        fair = [_fair_frames(group) for group in groups]
-        is_enough = sum(len(frames) > 0 for frames in fair) >= MIN_GROUPS
-        for number, i in enumerate(np.argsort([-len(frames) for frames in fair], kind="stable")):
-            edges = [] if is_enough or not len(fair[i]) else fair[i][len(fair[i]) * np.arange(1, PARTS) // PARTS]
-            for entry in groups[i]:
-                limits = np.array([0, *edges, entry.pose.frames]).clip(max=entry.pose.frames).tolist()
-                spans = enumerate(pairwise(limits), number)
-                blocks[entry.video.id] = [(part % PARTS, start, stop) for part, (start, stop) in spans if start < stop]
-    return blocks
-
-
-def _fair_frames(group: list[Entry]) -> np.ndarray:
-    spans = np.concatenate([entry.fair_spans() for entry in group])
-    return np.flatnonzero(as_mask(spans, max(entry.pose.frames for entry in group)))
+    """Each video's blocks, which together cover it. Parts are dealt as folds are, and a block's `fold` is its part."""
+    blocks = defaultdict(list)
+    for block in assign_blocks(entries, PARTS):
+        blocks[block.video].append(block)
+    return dict(blocks)
 
 
 def row_labels(entry: Entry, actions: Container[str]) -> tuple[list[Row], np.ndarray]:
@@ -53,16 +38,6 @@ def row_labels(entry: Entry, actions: Container[str]) -> tuple[list[Row], np.nda
     scored = entry.scored_actions(actions)
     labels = [entry.frame_labels(pair, own) for pair, own in scored.items()]
     return rows_of(scored), np.concatenate([np.empty((0, entry.pose.frames), np.int8), *labels])
-
-
-@dataclass
-class PartFacts:
-    """What one part of one video shows."""
-
-    lab: str
-    part: int
-    samples: dict[Row, Sample]
-    overlaps: dict[Rivalry, np.ndarray]  # frames of both actions, of the first and of the second, where both are scored
 
 
 def fit_decoders(
@@ -76,113 +51,146 @@ def fit_decoders(
 
     `held_out` gives a video's probabilities for its `row_labels`, or None if it has none.
     """
-    describe = partial(_describe, blocks, vocabulary)
-    by_video = list(parallel_map(describe, entries, settings, "bout lengths"))
-    facts = [one for own in by_video for one in own]
-    left_out = [None, *sorted({part for own in blocks.values() for part, _, _ in own})]
-    lengths = defaultdict(set)  # of smoothing: all that any of the decoders will ask for
-    for part in left_out:
-        for (lab, action), sample in _samples(facts, part, settings).items():
-            lengths[lab, action].add(smoothing_length(sample, settings.for_lab(lab)))
+    fitting = _Fitting(blocks, vocabulary, settings)
+    for samples, overlaps in parallel_map(fitting.read_labels, entries, settings, "bout lengths"):
+        fitting.add(samples)
+        fitting.overlaps += overlaps
+    parts = sorted({block.fold for own in blocks.values() for block in own})
+    grids = defaultdict(set)  # all that any of the decoders will ask for
+    for left_out in (None, *parts):
+        chosen = fitting.samples_without(left_out)
+        for (lab, action), sample in chosen.items():
+            is_pooled = sample is chosen[ALL_LABS, action]
+            grids[ALL_LABS if is_pooled else lab, action].add(sample.grid(settings.for_lab(lab)))
+    for samples in parallel_map(partial(fitting.try_grids, held_out, grids), entries, settings, "thresholds"):
+        fitting.add(samples)
 
-    def count(job: tuple[Entry, list[PartFacts]]) -> None:
-        if (probabilities := held_out(job[0])) is not None:
-            _count(*job, probabilities, blocks, lengths, vocabulary, settings)
-
-    list(parallel_map(count, list(zip(entries, by_video)), settings, "thresholds"))
-    whole, *others = (_decoder(facts, part, vocabulary, settings) for part in left_out)
-    return whole, {part: decoder for part, decoder in zip(left_out[1:], others) if part is not None}
-
-
-def _labels_by_part(entry: Entry, blocks: list[Block], labels: np.ndarray) -> Iterator[tuple[int, slice, np.ndarray]]:
-    """Each part of a video, its frames, and their labels, with all time of other parts as not scored."""
-    is_fair = as_mask(entry.fair_spans(), entry.pose.frames)
-    for part, start, stop in blocks:
-        yield part, slice(start, stop), np.where(is_fair[start:stop], labels[:, start:stop], np.int8(-1))
-    if (labels[:, ~is_fair] >= 0).any():
-        yield UNFAIR, slice(None), np.where(is_fair, np.int8(-1), labels)
+    # Each action was tried alone. A second choice makes up for what the first one's rivals took from it.
+    first = {left_out: fitting.decoder_without(left_out, {}) for left_out in (None, *parts)}
+    totals: dict[int | None, Totals] = {left_out: {} for left_out in first}
+    for found in parallel_map(partial(fitting.try_together, held_out, first), entries, settings, "overlaps"):
+        for left_out, (lab, action), amounts in found:
+            for key in {(lab, action), (ALL_LABS, action)}:
+                totals[left_out][key] = totals[left_out].get(key, 0) + amounts
+    without = {part: fitting.decoder_without(part, totals[part]) for part in parts}
+    return fitting.decoder_without(None, totals[None]), without
 
 
-def _describe(blocks: dict[int, list[Block]], vocabulary: Vocabulary, entry: Entry) -> list[PartFacts]:
-    rows, labels = row_labels(entry, vocabulary.actions)
-    return [
-        PartFacts(
-            lab=entry.video.lab,
-            part=part,
-            samples={row: Sample.of_labels(values, entry.video.fps) for row, values in zip(rows, own)},
-            overlaps=_overlaps(rows, own, vocabulary.undirected),
-        )
-        for part, _, own in _labels_by_part(entry, blocks[entry.video.id], labels)
-    ]
+class _Fitting:
+    """What the labels and the held-out probabilities show, kept apart by part."""
+
+    def __init__(self, blocks: dict[int, list[Block]], vocabulary: Vocabulary, settings: Settings) -> None:
+        self.blocks, self.vocabulary, self.settings = blocks, vocabulary, settings
+        self.samples = defaultdict[Key, dict[int, Sample]](dict)
+        self.overlaps: list[Overlap] = []
+
+    def add(self, samples: list[PartSample]) -> None:
+        for key, part, sample in samples:
+            self.samples[key].setdefault(part, Sample()).add(sample)
+
+    def labels_by_part(self, entry: Entry) -> tuple[list[Row], list[tuple[int, slice, np.ndarray]]]:
+        """A video's rows; and each of its parts, that part's frames, and their labels where they are of the part."""
+        rows, labels = row_labels(entry, self.vocabulary.actions)
+        is_fair = as_mask(entry.fair_spans(), entry.pose.frames)
+        fair, unfair = (np.where(mask, labels, np.int8(-1)) for mask in (is_fair, ~is_fair))
+        blocks = self.blocks[entry.video.id]
+        parts = [(part, slice(start, stop), fair[:, start:stop]) for _, start, stop, part in blocks]
+        return rows, parts + [(UNFAIR, slice(None), unfair)] * bool((unfair >= 0).any())
+
+    def read_labels(self, entry: Entry) -> tuple[list[PartSample], list[Overlap]]:
+        (rows, parts), video = self.labels_by_part(entry), entry.video
+        samples, overlaps = [], []
+        for part, _, labels in parts:
+            samples += [((video.lab, row[1]), part, Sample.of_labels(own, video.fps)) for row, own in zip(rows, labels)]
+            overlaps.append((video.lab, part, _overlaps(rows, labels, self.vocabulary.undirected)))
+        return samples, overlaps
+
+    def try_grids(
+        self, held_out: Callable[[Entry], np.ndarray | None], grids: dict[Key, set[Grid]], entry: Entry
+    ) -> list[PartSample]:
+        """The grids of the video's lab, and those of all labs together."""
+        if (probabilities := held_out(entry)) is None:
+            return []
+        (rows, parts), lab, fps = self.labels_by_part(entry), entry.video.lab, entry.video.fps
+        smoothing, samples = self.settings.for_lab(lab).smoothing, []
+        for i, (_, action) in enumerate(rows):
+            wanted = {*grids.get((lab, action), ()), *grids.get((ALL_LABS, action), ())}
+            smoothed = {grid: smooth_row(probabilities[i], grid.smooth_s, fps, smoothing) for grid in wanted}
+            for part, frames, labels in parts:
+                own = {grid: values[frames] for grid, values in smoothed.items()}
+                samples.append(((lab, action), part, Sample.of_trials(own, labels[i], fps)))
+        return samples
+
+    def try_together(
+        self, held_out: Callable[[Entry], np.ndarray | None], decoders: dict[int | None, Decoder], entry: Entry
+    ) -> list[tuple[int | None, Key, np.ndarray]]:
+        """For each decoder and row, the `Totals` of the fair time that the decoder may see."""
+        lab = entry.video.lab
+        if not self.settings.for_lab(lab).match_labels or (probabilities := held_out(entry)) is None:
+            return []
+        (rows, parts), found = self.labels_by_part(entry), []
+        for left_out, decoder in decoders.items():
+            seen = [(frames, labels) for part, frames, labels in parts if part not in (left_out, UNFAIR)]
+            if not (rows and seen):
+                continue
+            is_seen = np.zeros(probabilities.shape, bool)
+            for frames, labels in seen:
+                is_seen[:, frames] = labels >= 0
+            smoothed = decoder.smoothed(entry, rows, probabilities)
+            both = [decoder.for_reports(entry, rows, smoothed, exclusive) & is_seen for exclusive in (False, True)]
+            for (_, action), *masks in zip(rows, *both):
+                amounts = np.array([(np.count_nonzero(mask), len(runs(mask))) for mask in masks])
+                found.append((left_out, (lab, action), amounts))
+        return found
+
+    def samples_without(self, left_out: int | None) -> dict[Key, Sample]:
+        """What decides each action that a lab shows: its own bouts if they are enough, and else those of all labs."""
+        shown = {}
+        for key, by_part in sorted(self.samples.items()):
+            sample = Sample.joined(own for part, own in by_part.items() if part not in (left_out, UNFAIR))
+            sample = sample if sample.bouts_s else by_part.get(UNFAIR, sample)  # only where nothing else shows it
+            if sample.bouts_s:
+                shown[key] = sample
+        chosen = {}
+        for action in sorted({action for _, action in shown}):
+            by_lab = {lab: sample for (lab, own), sample in shown.items() if own == action}
+            pooled = chosen[ALL_LABS, action] = Sample.joined(by_lab.values())
+            for lab, sample in by_lab.items():
+                is_enough = len(sample.bouts_s) >= self.settings.for_lab(lab).min_lab_bouts
+                chosen[lab, action] = sample if is_enough else pooled
+        return chosen
+
+    def decoder_without(self, left_out: int | None, totals: Totals) -> Decoder:
+        samples, labs = self.samples_without(left_out), (ALL_LABS, *self.vocabulary.labs)
+
+        def thresholds(for_reports: bool) -> Thresholds:
+            by_lab: dict[str, dict[str, Threshold]] = {lab: {} for lab in labs}
+            for (lab, action), sample in samples.items():
+                alone, together = totals.get((lab, action), np.zeros((2, 2)))
+                kept = (together + 1) / (alone + 1)
+                by_lab[lab][action] = choose(sample, self.settings.for_lab(lab), for_reports, kept)
+            return Thresholds(by_lab.pop(ALL_LABS), by_lab)
+
+        overlaps = [(lab, frames) for lab, part, frames in self.overlaps if part != left_out]
+        exclusive = {lab: _exclusive(frames for own, frames in overlaps if lab in (own, ALL_LABS)) for lab in labs}
+        return Decoder(self.settings, self.vocabulary.undirected, thresholds(True), thresholds(False), exclusive)
 
 
 def _overlaps(rows: list[Row], labels: np.ndarray, undirected: list[str]) -> dict[Rivalry, np.ndarray]:
+    """The frames of both actions, of the first and of the second, in the time for which both were scored."""
     active = labels[:, (labels > 0).any(axis=0)]
     is_on, is_scored = (active > 0).astype(np.float32), (active >= 0).astype(np.float32)
-    both, alone = is_on @ is_on.T, is_on @ is_scored.T
+    both, each = is_on @ is_on.T, is_on @ is_scored.T
     overlaps: dict[Rivalry, np.ndarray] = {}
     for i, j in combinations(sorted(range(len(rows)), key=lambda i: rows[i][1]), 2):
         if key := rivalry(rows[i], rows[j], undirected):
-            overlaps[key] = overlaps.get(key, 0) + np.array([both[i, j], alone[i, j], alone[j, i]], np.int64)
+            overlaps[key] = overlaps.get(key, 0) + np.array([both[i, j], each[i, j], each[j, i]], np.int64)
     return overlaps
 
 
-def _count(
-    entry: Entry,
-    facts: list[PartFacts],
-    probabilities: np.ndarray,
-    blocks: dict[int, list[Block]],
-    lengths: dict[Key, set[float]],
-    vocabulary: Vocabulary,
-    settings: Settings,
-) -> None:
-    """Give the samples of one video their counts. They also serve all labs together, whose smoothing may differ."""
-    rows, labels = row_labels(entry, vocabulary.actions)
-    parts = list(_labels_by_part(entry, blocks[entry.video.id], labels))
-    smoothing = settings.for_lab(entry.video.lab).smoothing
-    for i, (pair, action) in enumerate(rows):
-        for smooth_s in lengths[entry.video.lab, action] | lengths[ALL_LABS, action]:
-            smoothed = smooth_row(probabilities[i], smooth_s, entry.video.fps, smoothing)
-            for own, (_, frames, part_labels) in zip(facts, parts):
-                own.samples[pair, action].counts[smooth_s] = count_by_probability(smoothed[frames], part_labels[i])
-
-
-def _samples(facts: list[PartFacts], left_out: int | None, settings: Settings) -> dict[Key, Sample]:
-    """What decides each action that a lab shows: the lab's own bouts if they are enough, and else those of all labs."""
-    fair, unfair = defaultdict(list), defaultdict(list)
-    for one in facts:
-        for (_, action), sample in one.samples.items() if one.part != left_out else ():
-            (unfair if one.part == UNFAIR else fair)[one.lab, action].append(sample)
-    shown = {}
-    for key in sorted({*fair, *unfair}):  # unfair time stands in only where nothing else shows the action
-        if usable := [sample for own in (fair, unfair) if (sample := Sample.joined(own[key])).bouts]:
-            shown[key] = usable[0]
-    pooled = {
-        (ALL_LABS, action): Sample.joined(sample for (_, own), sample in shown.items() if own == action)
-        for action in sorted({action for _, action in shown})
-    }
-    return pooled | {
-        (lab, action): sample if sample.bouts >= settings.for_lab(lab).min_lab_bouts else pooled[ALL_LABS, action]
-        for (lab, action), sample in shown.items()
-    }
-
-
-def _decoder(facts: list[PartFacts], left_out: int | None, vocabulary: Vocabulary, settings: Settings) -> Decoder:
-    samples = _samples(facts, left_out, settings)
-
-    def thresholds(choose: Callable[[Sample, Settings], Threshold]) -> Thresholds:
-        labs: dict[str, dict[str, Threshold]] = {lab: {} for lab in (ALL_LABS, *vocabulary.labs)}
-        for (lab, action), sample in samples.items():
-            labs[lab][action] = choose(sample, settings.for_lab(lab))
-        return Thresholds(labs.pop(ALL_LABS), labs)
-
-    overlaps: dict[str, dict[Rivalry, np.ndarray]] = {lab: {} for lab in (ALL_LABS, *vocabulary.labs)}
-    for one in facts:
-        for key, frames in one.overlaps.items() if one.part != left_out else ():
-            for lab in {ALL_LABS, one.lab}:
-                overlaps[lab][key] = overlaps[lab].get(key, 0) + frames
-    exclusive = {
-        lab: [key for key, (both, *each) in sorted(own.items()) if both <= MAX_OVERLAP * min(each)]
-        for lab, own in overlaps.items()
-    }
-    return Decoder(settings, vocabulary.undirected, thresholds(for_reports), thresholds(for_submission), exclusive)
+def _exclusive(overlaps: Iterable[dict[Rivalry, np.ndarray]]) -> list[Rivalry]:
+    totals: dict[Rivalry, np.ndarray] = {}
+    for own in overlaps:
+        for key, frames in own.items():
+            totals[key] = totals.get(key, 0) + frames
+    return [key for key, (both, *each) in sorted(totals.items()) if both <= MAX_OVERLAP * min(each)]

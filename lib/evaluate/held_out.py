@@ -12,18 +12,19 @@ import pandas as pd
 from ..console import print_table
 from ..data.catalogue import BOUT_COLUMNS, Bout, Catalogue, Entry, Vocabulary, clip_bouts
 from ..data.spans import as_mask
-from ..data.video import Pair, whitelist_entry
+from ..data.video import whitelist_entry
 from ..errors import InputError
 from ..io.files import atomic, read_json, write_json
 from ..io.tables import write_table
 from ..predict.decode import ALL_LABS, Decoder, Detection, Row, as_bouts, as_detections, rows_of, tracked_frames
 from ..predict.model_folder import Member, Model, TrainingData, Verdict, roles_of, write_model
+from ..training.splits import Block
 from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
 from ..work.runs import Run, Training, data_key
 from . import trust
 from .blending import Blend
-from .cross_fitting import Block, deal_parts, fit_decoders, row_labels
+from .cross_fitting import deal_parts, fit_decoders, row_labels
 from .metric import frame_counts, overall_score, print_scores, score_table
 
 
@@ -109,12 +110,13 @@ def decode_held_out(
     if not rows:
         return Decoded([], [], true, [])
     reported, submitted = np.zeros((2, *labels.shape), bool)
-    for part, start, stop in blocks:
+    for part in {block.fold for block in blocks}:
+        is_own = as_mask([(block.start, block.stop) for block in blocks if block.fold == part], entry.pose.frames)
         decoder = without[part]
         smoothed = decoder.smoothed(entry, rows, probabilities)
         exclusive = decoder.settings.for_lab(entry.video.lab).tie_break != "none"
-        reported[:, start:stop] = decoder.for_reports(entry, rows, smoothed)[:, start:stop]
-        submitted[:, start:stop] = decoder.for_submission(entry, rows, smoothed, exclusive)[:, start:stop]
+        reported |= decoder.for_reports(entry, rows, smoothed) & is_own
+        submitted |= decoder.for_submission(entry, rows, smoothed, exclusive) & is_own
     is_counted = as_mask(fair, entry.pose.frames) & (labels >= 0)
     labels[~(is_counted & tracked_frames(entry, rows))] = -1
     agreement = trust.agreement_rows(entry, rows, labels, reported)
@@ -130,14 +132,6 @@ def held_out_detections(
     learnt: list[Row] = list(compress(rows, is_learnt))
     probabilities = compress(Blend(trainings).held_out(entry, model.vocabulary), is_learnt)
     return as_detections(entry, learnt, model.decoder.smoothed(entry, learnt, probabilities), bouts)
-
-
-def held_out_probabilities(
-    trainings: list[Training], entry: Entry, vocabulary: Vocabulary
-) -> Iterator[tuple[Pair, list[str], np.ndarray]]:
-    rows = rows_of(entry.scored_actions(vocabulary.actions))
-    for found in as_detections(entry, rows, Blend(trainings).held_out(entry, vocabulary), []):
-        yield found.pair, found.actions, found.probabilities
 
 
 def _table(entries: list[Entry], decoded: list[Decoded], kind: str) -> pd.DataFrame:

@@ -21,6 +21,5 @@ def tracked_spans(seen: np.ndarray, fps: float) -> np.ndarray:
     so_far = np.pad(so_far, half, "reflect", reflect_type="odd")  # a neighbourhood is as long at the ends
     nearby = (so_far[2 * half + 1 :] - so_far[:frames]) / (2 * half + 1)
     sightings = runs((points > 0) & (nearby >= MIN_SEEN_SHARE * points.max(initial=0)))
-    reach = [0, max(round(MAX_LOST_S * fps), 1)]
-    spans = merged(sightings + reach) - reach
+    spans = merged(sightings, min_gap=round(MAX_LOST_S * fps))
     return spans[spans[:, 1] - spans[:, 0] >= min(MIN_STAY_S * fps, frames / 2)]

@@ -79,11 +79,13 @@ class Decoder:
             smoothed[start:stop] = smooth_row(values, own.smooth_s, video.fps, smoothing)[start:stop]
         return result
 
-    def for_reports(self, entry: Entry, rows: Sequence[Row], smoothed: np.ndarray) -> np.ndarray:
+    def for_reports(
+        self, entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, exclusive: bool = True
+    ) -> np.ndarray:
         """Actions are found only where both animals are there, and overlap only as the labels did."""
         lab = entry.video.lab
-        exclusive = set(self.exclusive.get(lab, self.exclusive[ALL_LABS]))
-        rivals = np.array([[rivalry(a, b, self.undirected) in exclusive for b in rows] for a in rows])
+        rivalries = set(self.exclusive.get(lab, self.exclusive[ALL_LABS]))
+        rivals = np.array([[exclusive and rivalry(a, b, self.undirected) in rivalries for b in rows] for a in rows])
         tie_break, tracked = self.settings.for_lab(lab).tie_break, tracked_frames(entry, rows)
         return decode(smoothed, self.reported.of_rows(lab, rows), rivals, entry.video.fps, tie_break, tracked)
 
@@ -146,10 +148,6 @@ def smooth_row(probabilities: np.ndarray, smooth_s: float, fps: float, smoothing
     return median_filter(values, half) if smoothing == "median" else moving_average(values, 1 / (half + 1))
 
 
-def smooth(probabilities: np.ndarray, fps: float, settings: Settings) -> np.ndarray:
-    return np.stack([smooth_row(row, settings.smooth_s or 0, fps, settings.smoothing) for row in probabilities])
-
-
 @kernel
 def running_mean(values: np.ndarray, half: int) -> np.ndarray:
     """The mean of 2 x half + 1 frames, repeating the first and last frames."""
@@ -204,7 +202,8 @@ def decode(
     """bool [rows, frames]: where each action is found. It is `allowed` there, and shares no frame with a rival."""
     levels, deviations = np.array([own[:2] for own in thresholds], np.float32).T
     found = (smoothed >= levels[:, None]) & allowed
-    _break_ties(found, smoothed, *_ranking(levels, deviations, tie_break), rivals)
+    if rivals.any():
+        _break_ties(found, smoothed, *_ranking(levels, deviations, tie_break), rivals)
     gaps = [round(own.merge_gap_s * fps) for own in thresholds]
     _join(found, gaps, rivals, allowed)
     if any(own.min_bout_s for own in thresholds):
@@ -243,7 +242,7 @@ def _join(found: np.ndarray, gaps: list[int], rivals: np.ndarray, allowed: np.nd
     """Fill each row's gaps of fewer frames than `gaps`, but never across a rival or time that is not allowed."""
     for row, mask in enumerate(found):
         between = runs(mask).ravel()[1:-1].reshape(-1, 2)
-        frames, gap = _frames_of(between[between[:, 1] - between[:, 0] < gaps[row]])
+        frames, gap = frames_of(between[between[:, 1] - between[:, 0] < gaps[row]])
         is_taken = found[:, frames][rivals[row]].any(axis=0) | ~allowed[row, frames]
         mask[frames] = np.bincount(gap, is_taken)[gap] == 0
 
@@ -252,10 +251,10 @@ def _drop(found: np.ndarray, lengths: list[int]) -> None:
     """Clear each row's bouts of fewer frames than `lengths`."""
     for mask, length in zip(found, lengths):
         bouts = runs(mask)
-        mask[_frames_of(bouts[bouts[:, 1] - bouts[:, 0] < length])[0]] = False
+        mask[frames_of(bouts[bouts[:, 1] - bouts[:, 0] < length])[0]] = False
 
 
-def _frames_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def frames_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every frame of the spans, and the number of the span that it is in."""
     lengths = spans[:, 1] - spans[:, 0]
     span = np.repeat(np.arange(len(spans)), lengths)

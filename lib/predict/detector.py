@@ -12,13 +12,13 @@ from ..console import warn
 from ..data.catalogue import Entry
 from ..data.declarations import Declarations, with_model
 from ..data.recording import Recording
-from ..data.video import Pair, Video
+from ..data.video import Pair
 from ..io.dataset import Dataset
 from ..io.declarations import read_declarations
 from ..work.keys import digest, file_state
 from .decode import Detection, as_bouts, as_detections, rows_of
 from .inference import Predictor
-from .model_folder import Model, read_model
+from .model_folder import read_model
 
 LENGTH_TOLERANCE = 1.3  # times the shortest or longest animals of training
 MISSING_TOLERANCE = 0.15  # more than the worst-tracked training video
@@ -90,10 +90,6 @@ def load_detector(folder: Path, machine: Settings) -> Detector:
 @lru_cache(maxsize=1)
 def _cached_detector(folder: Path, version: str, machine: Settings) -> Detector:
     return Detector(folder, machine)
-
-
-def whitelist_for(video: Video, model: Model) -> list[str]:
-    return model.whitelist(video)
 
 
 def warn_of_lost_points(dataset: Dataset, model: Path) -> None:

@@ -1,113 +1,177 @@
-"""Choose how each action is decoded: its durations from the labels, its threshold from held-out probabilities."""
+"""Choose how each action is decoded, by trying a grid of thresholds, gaps and bout lengths on held-out time."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from ..config import Settings
 from ..data.spans import runs
-from .decode import Threshold
+from .decode import Threshold, frames_of
 
-BINS = 200
-GRID = (np.arange(BINS) / BINS) ** 2  # finest at the low end, where a rare action's threshold lies
-BLUR = np.hanning(15) / np.hanning(15).sum()
+LEVELS = 100
+THRESHOLDS = (np.arange(LEVELS) / LEVELS) ** 2  # finest at the low end, where a rare action's lies
+BLUR = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
+SMOOTHING = 0.35  # these three are shares of the action's median bout
+GAPS = (0, 0.125, 0.25, 0.5, 1)
+LENGTHS = (0, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 MAX_EXCESS = 2.0  # predicted time over true time
-MAX_TIME_BIAS = 1.1  # the same, or its inverse, for reported bouts
+BIAS_COST = 0.75  # the share of its F1 that an action gives up for a squared log ratio of 1, in time or in count
+FRAGMENT_COST = 0.002  # in F1, for allowing gaps or bouts far shorter than the labelled ones
+HOPELESS_F1 = 0.1  # an action with less takes no frame from another
+LAST = 1e4  # as a deviation, it loses every tie
 DEFAULT = Threshold(0.4, 0.1)  # for an action with no held-out bout
-SMOOTH_SHARE = 0.7  # of the median bout
-SHORT = 0.1  # the quantile of labelled bouts and gaps under which predicted ones are taken for errors
+
+
+class Grid(NamedTuple):
+    """The decodings to try, each with all `THRESHOLDS`."""
+
+    smooth_s: float
+    gaps_s: tuple[float, ...]
+    lengths_s: tuple[float, ...]
 
 
 @dataclass
 class Sample:
     """All that tuning needs to know of one action in some scored time."""
 
-    bouts: int = 0
-    bouts_s: list[float] = field(default_factory=list)  # the lengths of those that were scored from end to end
+    bouts_s: list[float] = field(default_factory=list)  # the lengths of the labelled bouts
+    whole_bouts_s: list[float] = field(default_factory=list)  # of those not cut off by the edge of the scored time
     gaps_s: list[float] = field(default_factory=list)
-    counts: dict[float, np.ndarray] = field(default_factory=dict)  # by length of smoothing: `count_by_probability`
+    trials: dict[Grid, np.ndarray] = field(default_factory=dict)  # see `try_grid`
+    tried_frames: int = 0  # labelled, in the time of the trials, which is that which was held out
+    tried_bouts: int = 0
 
     @staticmethod
     def of_labels(labels: np.ndarray, fps: float) -> "Sample":
         """`labels` is 1, 0, or -1 for a frame that was not scored."""
         padded = np.pad(labels, 1, constant_values=-1)
 
-        def whole_s(value: int) -> list[float]:
+        def lengths_s(value: int, neighbours: int) -> list[float]:
             start, stop = runs(padded == value).T
-            return ((stop - start)[(padded[start - 1] >= 0) & (padded[stop] >= 0)] / fps).tolist()
+            return ((stop - start)[np.minimum(padded[start - 1], padded[stop]) >= neighbours] / fps).tolist()
 
-        return Sample(len(runs(labels > 0)), whole_s(1), whole_s(0))
+        return Sample(lengths_s(1, neighbours=-1), lengths_s(1, neighbours=0), lengths_s(0, neighbours=1))
+
+    @staticmethod
+    def of_trials(smoothed: dict[Grid, np.ndarray], labels: np.ndarray, fps: float) -> "Sample":
+        trials = {grid: try_grid(probabilities, labels, grid, fps) for grid, probabilities in smoothed.items()}
+        return Sample(trials=trials, tried_frames=np.count_nonzero(labels > 0), tried_bouts=len(runs(labels > 0)))
 
     @staticmethod
     def joined(samples: Iterable["Sample"]) -> "Sample":
         total = Sample()
         for sample in samples:
-            total.bouts += sample.bouts
-            total.bouts_s += sample.bouts_s
-            total.gaps_s += sample.gaps_s
-            for smooth_s, counts in sample.counts.items():
-                total.counts[smooth_s] = total.counts.get(smooth_s, 0) + counts
+            total.add(sample)
         return total
+
+    def add(self, other: "Sample") -> None:
+        self.bouts_s += other.bouts_s
+        self.whole_bouts_s += other.whole_bouts_s
+        self.gaps_s += other.gaps_s
+        self.tried_frames += other.tried_frames
+        self.tried_bouts += other.tried_bouts
+        for grid, trials in other.trials.items():
+            self.trials[grid] = self.trials.get(grid, 0) + trials
+
+    def grid(self, settings: Settings) -> Grid:
+        """Scaled by the median bout. That goes in steps, so that samples of one action mostly share their grid.
+
+        A gap or length that the user sets is not tried but applied afterwards, or the threshold would work against it.
+        """
+        typical_s = float(2 ** (np.round(2 * np.log2(np.median(self.whole_bouts_s or self.bouts_s))) / 2))
+        return Grid(
+            smooth_s=SMOOTHING * typical_s if settings.smooth_s is None else settings.smooth_s,
+            gaps_s=tuple(share * typical_s for share in GAPS) if settings.merge_gap_s is None else (0,),
+            lengths_s=tuple(share * typical_s for share in LENGTHS) if settings.min_bout_s is None else (0,),
+        )
+
+
+def try_grid(smoothed: np.ndarray, labels: np.ndarray, grid: Grid, fps: float) -> np.ndarray:
+    """[3, thresholds, gaps, lengths]: the true frames, the frames and the bouts that each decoding finds.
+
+    The first threshold is 0, which finds all scored time.
+    """
+    passed = np.where(labels >= 0, _level(smoothed) + 1, 0)  # how many thresholds each frame passes
+    level, starts = _crossings(passed, rising=True)
+    stops = _crossings(passed, rising=False)[1]
+    true_before, scored_before = (np.pad(np.cumsum(mask), (1, 0)) for mask in (labels > 0, labels >= 0))
+    lengths = [round(length_s * fps) for length_s in grid.lengths_s]
+    trials = np.zeros((3, LEVELS, len(grid.gaps_s), len(lengths) + 1), np.int32)
+    for i, gap_s in enumerate(grid.gaps_s if len(level) else ()):
+        is_first = np.append(True, (level[1:] != level[:-1]) | (starts[1:] - stops[:-1] >= round(gap_s * fps)))
+        start, stop = starts[is_first], stops[np.roll(is_first, -1)]
+        cell = level[is_first] * np.int64(len(lengths) + 1) + np.searchsorted(lengths, stop - start, "right")
+        amounts = true_before[stop] - true_before[start], scored_before[stop] - scored_before[start], None
+        for totals, amount in zip(trials, amounts):
+            totals[:, i] = np.bincount(cell, amount, totals[:, i].size).reshape(LEVELS, -1)
+    return trials[..., :0:-1].cumsum(axis=-1, dtype=np.int32)[..., ::-1]
+
+
+def _level(probabilities: np.ndarray) -> np.ndarray:
+    """The highest of `THRESHOLDS` that each passes."""
+    return np.minimum((np.sqrt(probabilities) * LEVELS).astype(np.int16), LEVELS - 1)
+
+
+def _crossings(passed: np.ndarray, rising: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each threshold and frame at which a run above it starts, or stops, in order of threshold and then of frame."""
+    padded = np.pad(passed, 1)
+    low, high = (padded[:-1], padded[1:]) if rising else (padded[1:], padded[:-1])
+    frames = np.flatnonzero(low < high)
+    level, crossing = frames_of(np.stack([low[frames], high[frames]], axis=1))
+    order = np.argsort(level.astype(np.uint8), kind="stable")
+    return level[order], frames[crossing[order]]
+
+
+def choose(sample: Sample, settings: Settings, for_reports: bool, kept: ArrayLike = (1, 1)) -> Threshold:
+    """The threshold with the best F1; for reports, the decoding that best balances F1 with a right time and count.
+
+    `kept` is the share of the action's time, and of its bouts, that will be left once its rivals have taken theirs.
+    F1 is smoothed over thresholds, so that a lucky spike does not win. And no threshold may pass far more time than
+    the action fills: a rare action that is hard to see would buy its small F1 with the frames of the others.
+    """
+    grid = sample.grid(settings)
+    gap, length = _as_labelled(grid.gaps_s, sample.gaps_s), _as_labelled(grid.lengths_s, sample.whole_bouts_s)
+
+    def durations_s(gap: int, length: int) -> tuple[float, float, float]:
+        return grid.smooth_s, settings.merge_gap_s or grid.gaps_s[gap], settings.min_bout_s or grid.lengths_s[length]
+
+    if not sample.tried_bouts:
+        return Threshold(DEFAULT.threshold, DEFAULT.deviation, *durations_s(gap, length))
+    hits, frames, bouts = sample.trials[grid]
+    true = sample.tried_frames
+    f1 = np.pad(2 * hits / (frames + true), [(len(BLUR) // 2,) * 2, (0, 0), (0, 0)], "edge")
+    f1 = sliding_window_view(f1, len(BLUR), axis=0) @ BLUR
+    merit = f1 - 100 * np.maximum(frames / true - MAX_EXCESS, 0)
+    if for_reports and settings.match_labels:
+        ratios = np.stack([frames, bouts], axis=-1).clip(min=0.5) * kept / (true, sample.tried_bouts)
+        merit -= BIAS_COST * f1.max() * np.square(np.log(ratios)).sum(axis=-1)
+        merit[:, :gap] -= FRAGMENT_COST
+        merit[:, :, :length] -= FRAGMENT_COST
+        level, gap, length = np.add(np.unravel_index(merit[1:].argmax(), merit[1:].shape), (1, 0, 0))
+    else:
+        level = 1 + merit[1:, gap, length].argmax()
+    is_last = settings.tie_break == "learnt_first" and f1.max() < HOPELESS_F1
+    deviation = LAST if is_last else _deviation(frames[:, 0, 0])
+    return Threshold(float(THRESHOLDS[level]), deviation, *durations_s(gap, length))
+
+
+def _as_labelled(choices: tuple[float, ...], labelled_s: list[float]) -> int:
+    """Which of these rising limits suits the labels: half of what nine in ten of their bouts, or gaps, last."""
+    return max(bisect(choices[:-2], np.quantile(labelled_s or [0], 0.1) / 2) - 1, 0)
+
+
+def _deviation(frames_above: np.ndarray) -> float:
+    """Of the probability, from the frames that pass each threshold."""
+    weights = -np.diff(frames_above, append=0)
+    return max(float(np.cov(THRESHOLDS, aweights=weights.clip(min=1e-9), bias=True)) ** 0.5, 1e-3)
 
 
 def count_by_probability(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """int [2, BINS]: the scored frames outside and inside the action, by the step of `GRID` that they reach."""
-    steps = np.minimum((np.sqrt(probabilities) * BINS).astype(np.int32), BINS - 1)
-    return np.bincount(steps + (labels.astype(np.int32) + 1) * BINS, minlength=3 * BINS).reshape(3, BINS)[1:]
-
-
-def smoothing_length(sample: Sample, settings: Settings) -> float:
-    """In seconds. It goes in steps, so that the samples of one action mostly agree, and can share their work."""
-    if settings.smooth_s is not None:
-        return settings.smooth_s
-    return float(2 ** (np.round(2 * np.log2(SMOOTH_SHARE * np.median(sample.bouts_s))) / 2)) if sample.bouts_s else 0.0
-
-
-def choose_threshold(counts: np.ndarray, max_bias: float = np.inf) -> Threshold:
-    """The threshold with the best F1, among those that pass within a factor `max_bias` of the true time.
-
-    The F1 curve is smoothed, so that a lucky spike does not win. And no threshold may pass far more time than the
-    action fills: a rare action that is hard to see would buy its small F1 with the frames of the others.
-    """
-    if not counts[1].any():
-        return DEFAULT
-    deviation = max(float(np.cov(GRID, aweights=counts.sum(axis=0), bias=True)) ** 0.5, 1e-3)
-    false, true = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-    f1 = 2 * true / (true + false + true[0])
-    f1 = np.convolve(np.pad(f1, len(BLUR) // 2, "edge"), BLUR, "valid")
-    ratio = np.maximum(true + false, 0.5) / true[0]
-    miss = np.maximum(ratio / min(max_bias, MAX_EXCESS), 1 / (ratio * max_bias)).clip(min=1)[1:]
-    best = 1 + np.where(miss == miss.min(), f1[1:], -1).argmax()
-    return Threshold(float(GRID[best]), deviation)
-
-
-def for_submission(sample: Sample, settings: Settings) -> Threshold:
-    """The decoding with the best frame F1."""
-    smooth_s = smoothing_length(sample, settings)
-    level = choose_threshold(sample.counts.get(smooth_s, np.zeros((2, BINS))))
-    merge_gap_s = smooth_s / 2 if settings.merge_gap_s is None else settings.merge_gap_s
-    return level._replace(smooth_s=smooth_s, merge_gap_s=merge_gap_s, min_bout_s=settings.min_bout_s or 0.0)
-
-
-def for_reports(sample: Sample, settings: Settings) -> Threshold:
-    """The decoding whose bouts are like the labelled ones, in their total time and in their lengths."""
-    if not settings.match_labels:
-        return for_submission(sample, settings)
-    smooth_s = smoothing_length(sample, settings)
-    level = choose_threshold(sample.counts.get(smooth_s, np.zeros((2, BINS))), MAX_TIME_BIAS)
-    short_bout_s, short_gap_s = (float(np.quantile(own or [0], SHORT)) for own in (sample.bouts_s, sample.gaps_s))
-    return level._replace(
-        smooth_s=smooth_s,
-        merge_gap_s=min(short_gap_s, 2 * smooth_s) if settings.merge_gap_s is None else settings.merge_gap_s,
-        min_bout_s=short_bout_s if settings.min_bout_s is None else settings.min_bout_s,
-    )
-
-
-@dataclass(frozen=True)
-class Histogram:
-    counts: np.ndarray
-
-
-def histogram(video: int, lab: str, action: str, smoothed: np.ndarray, labels: np.ndarray) -> Histogram:
-    return Histogram(count_by_probability(smoothed, labels))
+    """int [2, LEVELS]: the scored frames outside and inside an action, by the highest threshold that they pass."""
+    cells = _level(probabilities) + (labels.astype(np.int32) + 1) * LEVELS
+    return np.bincount(cells, minlength=3 * LEVELS).reshape(3, LEVELS)[1:]
