@@ -37,6 +37,8 @@ def write(sources: Sources, jobs: list[RecordingJob], out: Path, options: Option
             write_boris(folder / BORIS_TABLE, named)
             write_boris_project(folder / BORIS_PROJECT, named)
     _summarise(tables["recordings"], out, options)
+    if any(len(video.landmarks) > 2 for video in videos) and tables["summary"]["preference_index"].isna().all():
+        say('For a preference index, name two landmarks in dataset.toml, under [rules]: preference = ["a", "b"]')
 
 
 def _export_recording(
