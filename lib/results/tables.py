@@ -14,7 +14,6 @@ from ..io.tables import plain
 from ..work.parallel import parallel_map
 from . import statistics
 from .measures import BOUT_FIELDS, MEASURES, SUBJECT, Block, Rows, rows_of
-from .measures import recording_row as recording_row
 from .series import LABELS, MODEL, MODEL_LABELLED, NO_SOURCE, RULE, Findings, recording_name
 from .sources import RecordingJob, Sources
 
@@ -263,15 +262,3 @@ def _for_groups(series: pd.DataFrame, joined: _Joined) -> pd.DataFrame:
         from_model=is_known & (series["source"] == MODEL).to_numpy()[owners],
         partly_covered=is_known & (numbers["covered_share"] < 1),
     )
-
-
-def measure_table(findings: Findings, series: Sequence[object]) -> Rows:
-    return rows_of(findings, 10**6, True)
-
-
-def with_recordings(rows: Sequence[Rows], videos: Sequence[Video]) -> pd.DataFrame:
-    return join_tables(rows, Options())["summary"].query("source != 'rule'")
-
-
-def comparable_animals(table: pd.DataFrame) -> pd.Series:
-    return table["mouse"]
