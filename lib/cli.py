@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Arguments = argparse.Namespace
 Option = tuple[str, dict[str, Any]]
-EXTRAS = {"h5py": "lab", "sleap_io": "lab", "openpyxl": "lab", "umap": "discovery", "dask": "cluster"}
+EXTRAS = {"h5py": "lab", "sleap_io": "lab", "openpyxl": "lab", "dask": "cluster"}
 EXTRAS |= dict.fromkeys(("av", "starlette", "uvicorn"), "review")
 COMMANDS: dict[str, tuple[Callable[[Arguments], None], tuple[Option, ...]]] = {}
 

@@ -49,7 +49,7 @@ def guard(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):
         os._exit(9)
 sys.addaudithook(guard)
-sys.modules.update(dict.fromkeys(["h5py", "sleap_io", "umap", "dask"]))
+sys.modules.update(dict.fromkeys(["h5py", "sleap_io", "dask"]))
 """
 
 
