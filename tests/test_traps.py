@@ -209,7 +209,7 @@ def test_overlapping_labels_are_both_learnt_but_the_submission_is_exclusive(smal
         table = pd.read_csv(f"data/{name}.csv")
         table.assign(behaviors_labeled=table.behaviors_labeled.str.replace("mount", "run")).to_csv(f"data/{name}.csv")
     egogat("run", *TINY, *steps(150))
-    f1 = pd.read_csv(next(Path("work").glob("runs/*/scores.csv")), index_col="action").f1
+    f1 = pd.read_csv(next(Path("work").glob("runs/*/agreement.csv")), index_col="action").f1
     assert min(f1["chase"], f1["run"]) > 0.7
     bouts = read_submission(Path("submission.csv")).sort_values("start_frame").groupby(["agent_id", "target_id"])
     assert not (bouts.start_frame.shift(-1) < bouts.stop_frame.shift(0)).any()
