@@ -154,6 +154,12 @@ def test_a_behaviour_that_is_guessed_is_at_chance_however_common_it_is():
     assert guessed.at_chance and guessed.f1 == pytest.approx(guessed.chance_f1, abs=0.05) and guessed.f1 > 0.5
 
 
+def test_one_missed_bout_is_no_verdict_unless_there_are_no_others():
+    labels = np.array([[0] * 90 + [1] * 10], np.int8)
+    rows = trust.agreement_rows(make_entry(1, []), [((1, 2), "sniff")], labels, labels > 1)
+    assert [trust.judge(pd.DataFrame(rows, columns=trust.COLUMNS), bouts).at_chance for bouts in (1, 9)] == [1, 0]
+
+
 def test_agreement_equals_figures_worked_out_by_hand():
     rows = []
     for number in range(5):

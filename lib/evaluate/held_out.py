@@ -1,6 +1,6 @@
 """The body of stage 4. A score always comes from a decoder that other videos, or other blocks of time, chose."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from itertools import compress
@@ -64,7 +64,7 @@ def tune_and_score(work: WorkDir, catalogue: Catalogue, blend: Blend, run: Run, 
         for training, record in zip(blend.trainings, records)
         for member in record["members"]
     ]
-    verdicts = _verdicts(agreement, decoder)
+    verdicts = _verdicts(agreement, catalogue)
     model = Model(settings, members, vocabulary, decoder, catalogue.declarations, _training_data(catalogue), verdicts)
     if not blend.outside:
         write_model(run.model, model)
@@ -139,11 +139,11 @@ def _table(entries: list[Entry], decoded: list[Decoded], kind: str) -> pd.DataFr
     return pd.DataFrame(rows, columns=BOUT_COLUMNS)
 
 
-def _verdicts(agreement: pd.DataFrame, decoder: Decoder) -> dict[str, dict[str, Verdict]]:
-    verdicts = {}
-    for lab in (ALL_LABS, *decoder.reported.labs):
+def _verdicts(agreement: pd.DataFrame, catalogue: Catalogue) -> dict[str, dict[str, Verdict]]:
+    by_lab, verdicts = catalogue.bout_counts(), {}
+    for lab, bouts in (by_lab | {ALL_LABS: sum(by_lab.values(), Counter[str]())}).items():
         own = agreement if lab == ALL_LABS else agreement[agreement.lab == lab]
-        verdicts[lab] = {action: trust.judge(own[own.action == action]) for action in decoder.reported.of(lab)}
+        verdicts[lab] = {action: trust.judge(own[own.action == action], bouts[action]) for action in sorted(bouts)}
     return verdicts
 
 

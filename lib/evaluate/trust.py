@@ -17,6 +17,7 @@ MIN_BOUTS = 20  # held out, where F1 is measured
 MIN_RECORDINGS = 2
 MIN_CORRELATED = 5  # recordings, for a correlation
 MIN_GAIN = 0.1  # the share of the way from the F1 of chance to 1, below which a behaviour is at chance
+MIN_TESTED_BOUTS = 5  # to miss fewer, when most bouts were not held out, may be bad luck
 MIN_F1 = 0.3
 MAX_BIAS = 0.25
 MIN_R = 0.5
@@ -47,8 +48,8 @@ def agreement_rows(entry: Entry, rows: list[Row], labels: np.ndarray, found: np.
     return result
 
 
-def judge(table: pd.DataFrame) -> Verdict:
-    """From one behaviour's rows of `COLUMNS`."""
+def judge(table: pd.DataFrame, labelled: int = 0) -> Verdict:
+    """From one behaviour's rows of `COLUMNS`, and the number of its bouts, held out or not."""
     if not (bouts := int(table.labelled_bouts.sum())):
         return Verdict("its accuracy is unknown: no bout that people labelled was held out", bouts=0, recordings=0)
     tp, fp, fn, frames = table[[*COUNTS, "frames"]].sum().astype(float)
@@ -63,7 +64,8 @@ def judge(table: pd.DataFrame) -> Verdict:
         **{f"{measure}_r": _correlation(table, ending) for measure, ending in MEASURES.items()},  # type: ignore[arg-type]
     )
     assert figures.f1 is not None and figures.chance_f1 is not None
-    if figures.f1 - figures.chance_f1 < MIN_GAIN * (1 - figures.chance_f1):
+    is_tested = bouts >= min(MIN_TESTED_BOUTS, labelled / 2)
+    if is_tested and figures.f1 - figures.chance_f1 < MIN_GAIN * (1 - figures.chance_f1):
         caution = f"hardly better than chance: held-out F1 {figures.f1:.2f}, against {figures.chance_f1:.2f}"
         return replace(figures, caution=caution, at_chance=True)
     return replace(figures, caution="; ".join(_cautions(vars(figures))))

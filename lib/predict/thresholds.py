@@ -22,6 +22,7 @@ LENGTHS = (0, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 MAX_EXCESS = 2.0  # predicted time over true time
 BIAS_COST = 0.75  # the share of its F1 that an action gives up for a squared log ratio of 1, in time or in count
 FRAGMENT_COST = 0.002  # in F1, for allowing gaps or bouts far shorter than the labelled ones
+MIN_SEARCH_BOUTS = 10  # fewer cannot choose a gap and a length as well as a threshold
 HOPELESS_F1 = 0.1  # an action with less takes no frame from another
 LAST = 1e4  # as a deviation, it loses every tie
 DEFAULT = Threshold(0.4, 0.1)  # for an action with no held-out bout
@@ -147,9 +148,11 @@ def choose(sample: Sample, settings: Settings, for_reports: bool, kept: ArrayLik
     f1 = np.pad(2 * hits / (frames + true), [(len(BLUR) // 2,) * 2, (0, 0), (0, 0)], "edge")
     f1 = sliding_window_view(f1, len(BLUR), axis=0) @ BLUR
     merit = f1 - 100 * np.maximum(frames / true - MAX_EXCESS, 0)
-    if for_reports and settings.match_labels:
+    is_matched = for_reports and settings.match_labels
+    if is_matched:
         ratios = np.stack([frames, bouts], axis=-1).clip(min=0.5) * kept / (true, sample.tried_bouts)
         merit -= BIAS_COST * f1.max() * np.square(np.log(ratios)).sum(axis=-1)
+    if is_matched and sample.tried_bouts >= MIN_SEARCH_BOUTS:
         merit[:, :gap] -= FRAGMENT_COST
         merit[:, :, :length] -= FRAGMENT_COST
         level, gap, length = np.add(np.unravel_index(merit[1:].argmax(), merit[1:].shape), (1, 0, 0))
