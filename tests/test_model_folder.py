@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import lib
+from lib.pose import columns, features
 
 SAVED = Path(__file__).parent / "model_format_2"
 
@@ -37,3 +38,15 @@ def test_another_format_or_a_damaged_model_is_refused(tmp_path, file, old, new, 
     (tmp_path / "model" / file).write_bytes((SAVED / "model" / file).read_bytes().replace(old, new))
     with pytest.raises(lib.InputError, match=cause):
         lib.load_model(tmp_path / "model")
+
+
+def test_a_new_feature_leaves_saved_models_as_they_were(monkeypatch):
+    def predicted():
+        return lib.load_model(SAVED / "model").predict(SAVED / "pose.parquet", 30, 18)
+
+    before, names, values = predicted(), columns.sighting_columns, features.sighting_features
+    monkeypatch.setattr(columns, "sighting_columns", lambda: [columns.Column("sighted_0s.new"), *names()])
+    monkeypatch.setattr(features, "sighting_features", lambda *given: np.insert(values(*given), 0, 9, axis=1))
+    pd.testing.assert_frame_equal(predicted(), before)
+    monkeypatch.setattr(columns, "sighting_columns", names)  # the values alone move, which must show
+    assert not predicted().equals(before)

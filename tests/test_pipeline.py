@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from pipeline import (
     CHECKOUT,
     TINY,
@@ -22,6 +23,7 @@ from pipeline import (
 )
 
 from lib.io.submission import read_submission, require_exclusive
+from lib.io.tensors import read_tensors
 
 QUICK = [*TINY, *steps(8)]
 
@@ -197,3 +199,5 @@ def test_test_videos_never_influence_the_model(small):
     egogat("run", *QUICK, "--work", "b")
     models = [json.loads(Path(work, "model/model.json").read_bytes()) for work in "ab"]
     assert models[0] == models[1]
+    weights = [read_tensors(Path(work, "model/member_0.safetensors"))[0] for work in "ab"]
+    assert weights[0] and all(torch.equal(weights[0][name], weights[1][name]) for name in weights[0])

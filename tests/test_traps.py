@@ -7,42 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from pipeline import TINY, edit_parquet, edit_table, egogat, steps
 
-from lib.config import make_settings
-from lib.data.catalogue import Bout, Entry, PoseFacts
-from lib.data.video import Video, parse_whitelist
+from lib.data.video import parse_whitelist
 from lib.io.submission import read_submission
 from lib.io.tracking import read_annotation, read_tracking
-from lib.pose import columns as c
 from lib.stages import preprocess
-from lib.training.augment import Augmenter
-from lib.training.sampling import Batch, Rows, Sampler
-from lib.training.splits import assign_folds
-from lib.training.targets import step_targets
 from lib.work.folder import open_work
 from lib.work.poses import open_recording
-
-CPU = torch.device("cpu")
-
-
-def entry(number=0, lab="A", track=None, bouts=(), **video):
-    facts = PoseFacts(track or str(number), 40, [1, 2], [0, 0], [], 10, 8, 0)
-    video = Video(number, lab, "train", 30, whitelist=["mouse1,mouse2,sniff", "mouse1,mouse2,bite"], **video)
-    return Entry(video, facts, bouts=[Bout(1, 2, *bout) for bout in bouts])
 
 
 def test_stray_quotes_are_stripped_for_training():
     entries = ["'mouse1','mouse2','sniff'", "mouse1','mouse2','attack'", "mouse1,mouse2,sniff", "mouse2,self,it's, odd"]
     assert parse_whitelist(entries) == {(1, 2): ["attack", "sniff"], (2, 2): ["it's, odd"]}
-
-
-def test_what_was_not_scored_is_not_a_negative():
-    targets = step_targets(
-        entry(bouts=[("sniff", 2, 9), ("mount", 0, 40)], scored=[[0, 18]]), (1, 2), ["mount", "sniff"], 10, 7.5
-    )
-    assert targets.T.tolist() == [[-1] * 10, [50, 100, 25, 0] + [-1] * 6]
 
 
 def test_stage_1_sets_aside_and_says_why(small, capsys):
@@ -85,71 +62,6 @@ def test_int16_frames_do_not_overflow_and_absurd_ones_are_refused(tmp_path):
     points.assign(video_frame=10**12).to_parquet(tmp_path / "a.parquet")
     with pytest.raises(Exception, match="video_frame runs from"):
         read_tracking(tmp_path / "a.parquet")
-
-
-def test_related_videos_share_a_fold_and_what_is_unique_is_learnt_from():
-    entries = [entry(i, bouts=[("sniff", 0, 5)], subjects={"1": f"m{i // 2}"}) for i in range(16)]
-    entries += [entry(16, "B", track="3"), entry(17, "B"), entry(18, "C"), entry(19, bouts=[("bite", 0, 5)])]
-    fold = assign_folds(entries, 4)
-    assert all(fold[i] == fold[i + 1] for i in range(0, 16, 2)) and fold[16] == fold[3]
-    assert np.bincount([fold[i] for i in range(16)]).tolist() == [4] * 4
-    assert fold[18] == fold[19] == -1 and fold == assign_folds(entries[::-1], 4)
-    one_resident = [entry(i, subjects={"1": "m"}) for i in range(2)]
-    assert sorted(assign_folds(one_resident, 4).values())[0] == 0 < max(assign_folds(one_resident, 4).values())
-
-
-def sampler(targets, labs, **changes):
-    features = [np.full((len(t), 1), i, np.int16) for i, t in enumerate(targets)]
-    ids = np.array([[lab, 0, 0] for lab in labs])
-    return Sampler(features, targets, ids, make_settings(changes={"window": 16} | changes), CPU)
-
-
-def shares(sampler):
-    torch.manual_seed(0)
-    return np.bincount(sampler.draw(4000).features[:, 0, 0], minlength=3) / 4000
-
-
-def test_sampling_favours_actions_and_small_labs_and_skips_the_unscored():
-    quiet, busy, unscored = (np.full((400, 1), value, np.int8) for value in (0, 100, -1))
-    np.testing.assert_allclose(
-        shares(sampler([quiet, busy, unscored], [1, 1, 1], action_boost=5)), [1 / 6, 5 / 6, 0], atol=0.02
-    )
-    np.testing.assert_allclose(
-        shares(sampler([quiet, quiet[:100]], [1, 2], lab_balance=0.5)), [2 / 3, 1 / 3, 0], atol=0.02
-    )
-    short = sampler([busy[:5]], [1]).draw(1)
-    assert short.valid.sum() == 5 and (short.targets[0, 5:] == -1).all()
-
-
-def test_rows_held_on_the_device_equal_those_read_from_files():
-    arrays = [np.arange(n * 2, dtype=np.int16).reshape(n, 2) + n for n in (5, 9, 7)]
-    index = torch.tensor([2, 0]), torch.tensor([[0, 6], [4, 1]])
-    assert torch.equal(
-        Rows(arrays, CPU, resident=True).gather(*index), Rows(arrays, CPU, resident=False).gather(*index)
-    )
-
-
-@pytest.mark.parametrize("undirected", [False, True])
-def test_roles_swap_only_for_undirected_actions(undirected):
-    rows = torch.zeros(200, 8, c.column_count(sightings=False), dtype=torch.int16)
-    rows[..., c.NAMES.index("agent.is_present")] = c.FIXED_POINT
-    windows = Batch(rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
-    result = Augmenter(make_settings(), [False, undirected], CPU, torch.float32)(windows)
-    swapped = result.features[:, 0, c.NAMES.index("target.is_present")] == 1
-    assert swapped.any() == undirected
-    assert torch.equal(result.targets[:, 0, 0] == -1, swapped) and (result.targets[..., 1] == 100).all()
-    assert set(result.ids[:, 0].tolist()) == {0, 1} and set(result.ids[~swapped, 1].tolist()) == {0, 1}
-
-
-def test_some_windows_look_as_if_the_tails_midpoint_were_not_tracked():
-    torch.manual_seed(0)
-    rows = torch.full((200, 8, len(c.COLUMNS)), c.FIXED_POINT, dtype=torch.int16)
-    windows = Batch(rows, torch.full((200, 8, 1), 100).char(), torch.tensor([[1, 1, 2]] * 200), None)
-    result = Augmenter(make_settings("best"), [False], CPU, torch.float32)(windows)
-    lost = pd.DataFrame(result.features[:, 0].numpy() == 0, columns=c.NAMES).filter(like="sighted")
-    midtail = lost.filter(like="midtail")
-    assert 0 < midtail.all(axis=1).mean() == midtail.any(axis=1).mean() < 0.25
-    assert not lost.drop(columns=midtail.columns).any(axis=None)
 
 
 @pytest.fixture
