@@ -92,7 +92,7 @@ def test_a_key_changes_with_the_code_that_can_run_and_no_other(package, file, ol
 
 
 def test_a_key_that_names_no_code_is_a_fault():
-    for root in ("pose.plane.no_such_kernel",):
+    for root in ("pose/motion.py", "pose.plane.no_such_kernel"):
         with pytest.raises(LookupError):
             keys.code_digest(root)
 

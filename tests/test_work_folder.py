@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from pipeline import edit_parquet, egogat, refused, snapshot
+from pipeline import edit_parquet, edit_table, egogat, refused, snapshot
 
 from lib import errors
 from lib.io.files import write_json
@@ -34,13 +34,40 @@ def rewritten(*command):
 
 
 def test_a_copied_project_goes_on_from_its_caches_and_reads_its_own_data(project, capsys):
-    for stage in ("tune", "preprocess", "features", "train"):
-        assert rewritten(stage) <= {"egogat.json", "checksums.json"}
+    for command in (["tune"], ["run", "--out", "sub.csv"]):
+        assert rewritten(*command) <= {"egogat.json", "checksums.json"}
+    assert capsys.readouterr().out.count("up to date") == 4
     assert read_work(Path("work")).data == project / "data"
     labels = min(project.glob("data/train_annotation/*/*"))
     edit_parquet(labels, lambda bouts: bouts[::-1])
     os.utime(labels, (315532800, 315532800))
     assert "preprocess" in refused(capsys, "tune")
+
+
+def test_a_changed_role_is_tuned_again_without_training(project):
+    edit_table(Path("data/train.csv"), lambda table: table.insert(0, "mouse1_role", "resident"))
+    egogat("preprocess")
+    assert rewritten("tune") - {"model"} == {"runs"}
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("run --out mine/labels.csv", "labels.csv"),
+        ("report --out mine/index.html", "index.html"),
+        ("export --out mine", "summary.csv"),
+        ("blend RUN --out mine", "model.json"),
+        ("ablate --out mine", "ablation.csv"),
+        ("simulate --out mine", "train.csv"),
+        ("preprocess --work mine", "catalogue.json"),
+    ],
+)
+def test_no_command_replaces_a_file_that_it_did_not_write(project, capsys, command, file):
+    Path("mine").mkdir()
+    Path("mine", file).write_text("my own")
+    (run,) = project.glob("work/runs/*/")
+    assert file in refused(capsys, *command.replace("RUN", run.name).split())
+    assert {path.name: path.read_text() for path in Path("mine").iterdir()} == {file: "my own"}
 
 
 def test_a_work_folder_that_moves_alone_finds_its_data(project):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from ..pose import quality
 from .landmarks import by_name, tracked_landmarks, with_fixed_points_apart
 from .table import FILES, NO_EVENTS, Row, read_import_table
 
-Pose = str | Path | pd.DataFrame | ArrayLike
+Pose: TypeAlias = str | Path | pd.DataFrame | ArrayLike
 Landmarks = Mapping[str, ArrayLike]  # each is (x, y), (x, y, radius) or the corners of a zone, in pixels
 
 LEVELS = ["animal", "body_part", "coordinate"]

@@ -23,7 +23,7 @@ from .keys import digest
 
 DEFAULT_DATA = Path("data")
 MARKER, CATALOGUE, CHECKSUMS = "egogat.json", "catalogue.json", "checksums.json"
-OWN_FOLDERS = ("pose", "features", "pretrained", "start", "trained", "runs", "model", "probabilities")
+OWN_FOLDERS = ("pose", "features", "pretrained", "start", "trained", "runs", "model", "probabilities", "review")
 
 
 def is_leader() -> bool:
@@ -136,7 +136,7 @@ def read_config(path: Path) -> dict[str, Any]:
     """The settings in a TOML file. One in the table of a lab is named LAB.setting, as with --set."""
     from ..io.declarations import read_toml
 
-    changes = {}
+    changes: dict[str, Any] = {}
     for key, value in read_toml(path).items():
         changes |= {f"{key}.{name}": own for name, own in value.items()} if isinstance(value, dict) else {key: value}
     return {key: checked(key, value) for key, value in changes.items()}

@@ -111,7 +111,7 @@ def _locate(name: str) -> tuple[str, str]:
 def _expand(root: str) -> list[str]:
     module, name = _locate(root)
     definitions = _definitions(module)
-    if module and name and name not in definitions:
+    if not module or (name and name not in definitions):
         raise LookupError(f"a cache key names {root}, which is not in the package")
     return [root] if name else [f"{module}.{own_name}" for own_name in definitions]
 

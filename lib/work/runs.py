@@ -159,7 +159,10 @@ def run_names(root: Path) -> dict[str, str]:
 
 def locate_run(work: WorkDir, catalogue: Catalogue, trainings: list[Training]) -> Run:
     keys = [training.folder.name for training in trainings]
-    key = digest(keys, work.settings.of("decoding"), catalogue.declarations, code_digest(*TUNING_CODE))
+    roles = [
+        {name: cell for name, cell in e.video.columns.items() if name.endswith("_role")} for e in catalogue.labelled
+    ]
+    key = digest(keys, roles, work.settings.of("decoding"), catalogue.declarations, code_digest(*TUNING_CODE))
     return Run(work.root / "runs" / key)
 
 
