@@ -17,7 +17,7 @@ from .files import atomic
 COLUMNS = ["video_id", "agent_id", "target_id", "action", "video_frame", "probability"]
 TYPES = [pa.int64(), pa.int16(), pa.int16(), pa.dictionary(pa.int32(), pa.string()), pa.int32(), pa.float32()]
 SCHEMA = pa.schema(zip(COLUMNS, TYPES))
-STEPS = 10_000  # probabilities have four decimals, which halves the file
+STEPS = 10_000  # probabilities have four decimals, so that a dictionary halves the file
 FILE_NAMES = {"train": "held_out.parquet", "test": "test.parquet"}
 FORM = f"It needs the columns {', '.join(COLUMNS)}, with mice as numbers and probabilities from 0 to 1."
 
@@ -27,7 +27,7 @@ Rows = Sequence[tuple[Pair, str]]
 @contextmanager
 def probability_writer(path: Path) -> Iterator[Callable[[int, Rows, np.ndarray], None]]:
     """Yield `write(video_id, rows, probabilities [rows, frames])`. The file appears when the block ends well."""
-    options = {"use_dictionary": COLUMNS[:4], "write_statistics": COLUMNS[:1], "store_schema": False}
+    options = {"use_dictionary": [*COLUMNS[:4], "probability"], "write_statistics": COLUMNS[:1], "store_schema": False}
     options |= {"column_encoding": {"video_frame": "DELTA_BINARY_PACKED"}, "compression": "zstd"}
     with atomic(path) as temporary, temporary.open("wb") as file, pq.ParquetWriter(file, SCHEMA, **options) as writer:
 
