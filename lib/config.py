@@ -228,7 +228,7 @@ def checked(key: str, value: Any, among: Any = Settings) -> Any:
     choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")
     try:
         typed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
-        typed = typed.lower() if choices else typed
+        typed = str(typed).lower() if choices else typed
         if (not choices or typed in choices) and (not limits or limits[0] <= typed <= min(limits[1], 1e18)):
             return typed
     except (ValueError, KeyError):

@@ -41,7 +41,7 @@ def agreement_rows(entry: Entry, rows: list[Row], labels: np.ndarray, found: np.
         hits = np.count_nonzero(true & predicted)
         frames = [np.count_nonzero(mask) for mask in both]
         bouts = [sum(len(runs(row)) for row in mask) for mask in both]
-        waits = [np.append(mask.any(axis=0)[counted.any(axis=0)], True).argmax() for mask in both]
+        waits = [np.append(mask[:, counted.any(axis=0)].any(axis=0), True).argmax() for mask in both]
         counts = hits, frames[1] - hits, frames[0] - hits, np.count_nonzero(counted)
         measures = *np.divide(frames, video.fps), *bouts, *np.divide(waits, video.fps)
         result.append((video.id, video.lab, action, *counts, *measures))

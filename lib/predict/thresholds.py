@@ -61,7 +61,7 @@ class Sample:
     @staticmethod
     def of_trials(smoothed: dict[Grid, np.ndarray], labels: np.ndarray, fps: float) -> "Sample":
         trials = {grid: try_grid(probabilities, labels, grid, fps) for grid, probabilities in smoothed.items()}
-        return Sample(trials=trials, tried_frames=np.count_nonzero(labels > 0), tried_bouts=len(runs(labels > 0)))
+        return Sample(trials=trials, tried_frames=int((labels > 0).sum()), tried_bouts=len(runs(labels > 0)))
 
     @staticmethod
     def joined(samples: Iterable["Sample"]) -> "Sample":
@@ -164,7 +164,10 @@ def choose(sample: Sample, settings: Settings, for_reports: bool, kept: ArrayLik
 
 
 def _as_labelled(choices: tuple[float, ...], labelled_s: list[float]) -> int:
-    """Which of these rising limits suits the labels: half of what nine in ten of their bouts, or gaps, last."""
+    """Which of these rising limits suits the labels: half of what nine in ten of their bouts, or gaps, last.
+
+    The two longest are left for the search alone, since a few labelled gaps can all be long by chance.
+    """
     return max(bisect(choices[:-2], np.quantile(labelled_s or [0], 0.1) / 2) - 1, 0)
 
 
