@@ -23,6 +23,7 @@ FLAGS = (
         "--remote-debugging-pipe",
     ),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    "--disable-back-forward-cache",
 )
 DESKTOP, PHONE, PAPER = (1100, 900), (390, 800), (700, 1000)
 TIMEOUT_S = 120
@@ -79,6 +80,15 @@ class Tab:
         """A file, or the address of a server that the test started."""
         self.events.clear()
         self.send("Page.navigate", url=page.resolve().as_uri() if isinstance(page, Path) else page)
+        self._await_load()
+
+    def back(self):
+        self.events.clear()
+        history = self.send("Page.getNavigationHistory")
+        self.send("Page.navigateToHistoryEntry", entryId=history["entries"][history["currentIndex"] - 1]["id"])
+        self._await_load()
+
+    def _await_load(self):
         while "Page.loadEventFired" not in self.events:
             self.events.append(self._receive()["method"])
 

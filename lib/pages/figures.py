@@ -5,7 +5,7 @@ import io
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,9 +13,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.collections import Collection, QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 COLUMN_IN, PAGE_WIDTH_IN = 3.35, 7.0  # one column of a journal and two: a figure is drawn at the size of its use
 INK, MUTED, FAINT = "#1c2430", "#667085", "#e4e7ec"
@@ -23,6 +24,8 @@ ORANGE, BLUE = "#d55e00", "#0072b2"
 PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4c9b", "#8c6d31", "#44aa99", "#882255")
 LABEL_WIDTH, TITLE_WIDTH, MAX_LABEL = 24, 38, 90  # characters in a line, and in all
 MAX_VECTOR_DOTS = 300  # in a panel; more are drawn as a picture
+POINTS_AN_INCH, PAD_POINTS = 72, 4.0
+MEASURER = RendererAgg(1, 1, POINTS_AN_INCH)  # of text; one for all panels, since it remembers sizes
 STYLE: Any = {
     "text.parse_math": False,  # names come from users' files, and may hold dollar signs
     "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
@@ -57,9 +60,9 @@ def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN) -> Figure:
     return Figure(figsize=(width_in, height_in), layout="constrained")
 
 
-def panel(title: str = "", height_in: float = 2.4, **labels: Any) -> Axes:
-    """The axes of a figure that is one column wide."""
-    return new_figure(height_in + 0.15 * title.count("\n"), COLUMN_IN).add_subplot(title=title, **labels)
+def panel(height_in: float = 1.5, **labels: Any) -> Axes:
+    """Axes of this height, for `embed_panel`."""
+    return Figure(figsize=(COLUMN_IN, height_in), dpi=POINTS_AN_INCH).add_axes((0, 0, 1, 1), **labels)
 
 
 def colour(index: int) -> str:
@@ -72,19 +75,6 @@ def label(name: str, width: int = LABEL_WIDTH) -> str:
     if len(name) > MAX_LABEL:
         name = f"{name[: MAX_LABEL // 2]}…{name[-MAX_LABEL // 2 + 1 :]}"
     return textwrap.fill(name, width)
-
-
-def title(*names: str) -> str:
-    """A panel's title, with a line for each name."""
-    return "\n".join(label(name, TITLE_WIDTH) for name in names)
-
-
-def key_below(axes: Axes, marks: dict[str, Any]) -> None:
-    """Name each mark under a panel, which grows to make room."""
-    figure: Any = axes.figure
-    names = [label(name, TITLE_WIDTH) for name in marks]
-    figure.legend(marks.values(), names, loc="outside lower left", handlelength=1.2, labelspacing=0.2, borderpad=0)
-    figure.set_figheight(figure.get_figheight() + 0.15 * sum(name.count("\n") + 1 for name in names))
 
 
 def cells(axes: Axes, values: np.ndarray, first: int = 0, **style: Any) -> QuadMesh:
@@ -103,13 +93,39 @@ def colour_key(mesh: Collection, meaning: str, **style: Any) -> None:
 
 def plain_log_ticks(axis: Axis) -> None:
     """0.1, 1, 10 on a logarithmic axis, whose usual powers of ten are formulas."""
+    axis.set_major_locator(LogLocator(numticks=4))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_formatter(NullFormatter())
 
 
-def embed(figure: Figure | Axes) -> str:
+def embed(figure: Figure) -> str:
     """The figure as a data URL, for the macro `figure` of `parts.html`. Rasterize artists with thousands of points."""
     svg = io.BytesIO()
-    whole: Any = figure.figure
-    whole.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode("ascii")
+
+
+def embed_panel(axes: Axes, titles: Sequence[str] = (), key: dict[str, Any] | None = None) -> str:
+    """A `panel` as a figure one column wide, with lines of titles above it and the names of its marks below.
+
+    It is laid out by measuring once. A layout engine takes twice as long, and a report has a hundred panels.
+    """
+    figure: Any = axes.figure
+    width, height = figure.bbox.size
+    above = below = PAD_POINTS
+    if titles:
+        heading = figure.suptitle("\n".join(label(name, TITLE_WIDTH) for name in titles), y=0.99, fontsize="medium")
+        above += heading.get_window_extent(MEASURER).height + PAD_POINTS
+    if key:
+        names = [label(name, TITLE_WIDTH) for name in key]
+        legend = figure.legend(key.values(), names, loc="lower left", handlelength=1.2, labelspacing=0.2, borderpad=0)
+        below += legend.get_window_extent(MEASURER).height + PAD_POINTS
+    with_labels = axes.get_tightbbox(MEASURER, bbox_extra_artists=axes.child_axes, for_layout_only=True)
+    assert with_labels
+    left = PAD_POINTS - min(with_labels.x0, 0)
+    right = PAD_POINTS + max(with_labels.x1 - width, 2 * PAD_POINTS)
+    below -= with_labels.y0
+    whole_height = below + with_labels.y1 + above
+    figure.set_figheight(whole_height / POINTS_AN_INCH)
+    axes.set_position((left / width, below / whole_height, 1 - (left + right) / width, height / whole_height))
+    return embed(figure)

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ..data.video import Video
+from ..results.rules import PREFIX
 from ..results.series import MODEL, NO_SOURCE, RULE, recording_name
 from ..results.tables import Options, group_columns
-from .figures import INK, MAX_VECTOR_DOTS, MUTED, PALETTE, Colours, embed, key_below, label, panel, title
+from .figures import INK, MAX_VECTOR_DOTS, MUTED, PALETTE, Colours, embed_panel, label, panel
 
 MAX_DRAWN = 16  # behaviours with figures, and as many rules
 MAX_TESTS = 40  # listed for one behaviour
@@ -27,6 +27,16 @@ MEASURE_NAMES = {
     "distance_cm": "distance (cm)",
     "speed_cm_s": "speed (cm/s)",
     "preference_index": "preference index",
+}
+RULE_MEANINGS = {  # by the start of a rule's name
+    "moving": "its centre moves",
+    "immobile": "it stays still",
+    "close": "the two are close together",
+    "nose_to_nose": "their noses are close",
+    "nose_to_rear": "its nose is at the other's rear",
+    "following": "it moves after the other",
+    "near_": "it is near the landmark and faces it",
+    "in_": "it is inside the zone",
 }
 SUBJECT = ["lab_id", "behaviour", "animal"]
 
@@ -46,8 +56,12 @@ class Groups:
         columns = [column for column in cells if has_value[column].any()]
         names = _group_names(cells, columns)
         shown = sorted(name for name, _ in Counter(names).most_common(len(PALETTE)))
+        if columns and (blank := ", ".join(f"no {column}" for column in columns)) in shown:
+            colours = dict(zip([name for name in shown if name != blank], PALETTE)) | {blank: MUTED}
+        else:
+            colours = dict(zip(shown, PALETTE))
         ungrouped = [recording_name(video) for video, has in zip(videos, has_value[columns].all(axis=1)) if not has]
-        return Groups(columns, names, dict(zip(shown, PALETTE)), sorted(set(names) - set(shown)), ungrouped)
+        return Groups(columns, names, colours, sorted(set(names) - set(shown)), ungrouped)
 
 
 def _group_names(table: pd.DataFrame, columns: list[str]) -> list[str]:
@@ -61,7 +75,8 @@ def measures_by_group(tables: dict[str, pd.DataFrame], groups: Groups) -> list[d
     parts = {}
     for name in ("groups", "animals", "group_bins", "survival"):
         table = tables[name].assign(shown_as=_group_names(tables[name], groups.columns))
-        parts[name] = dict(list(table[table["shown_as"].isin(groups.colours)].groupby(SUBJECT)))
+        in_order = pd.concat(table[table["shown_as"] == group] for group in groups.colours)
+        parts[name] = dict(list(in_order.groupby(SUBJECT)))
     subject = [column for column in SUBJECT if column in tables["comparisons"]]
     tests = dict(list(tables["comparisons"].groupby(subject)))
     notes = tables["summary"].groupby(SUBJECT[:2])["note"].unique()
@@ -73,12 +88,13 @@ def measures_by_group(tables: dict[str, pd.DataFrame], groups: Groups) -> list[d
         is_preference = means["preference_index_mean"].notna().any()
         main = "preference_index" if is_preference else "percent_time"
         own_tests = tests.get(key[-len(subject) :], tables["comparisons"][:0])
-        is_rule = source == RULE or key[1].startswith("rule_")
+        is_rule = source == RULE or key[1].startswith(PREFIX)
         measures.append(
             dict(zip(SUBJECT, key))
             | {
                 "source": source,
                 "is_rule": is_rule,
+                "meaning": next((text for name, text in RULE_MEANINGS.items() if key[1].startswith(PREFIX + name)), ""),
                 "main": main,
                 "rank": (not is_preference, -np.nan_to_num(animals["total_s"].sum())),
                 "means": means[["shown_as", "animals", f"{main}_mean", f"{main}_sem"]].to_numpy().tolist(),
@@ -106,7 +122,7 @@ def _unit_name(unit: str, recordings: dict[str, str]) -> str:
 
 
 def _panels(measure: dict[str, Any], tables: dict[str, pd.DataFrame], colours: Colours) -> dict[str, str]:
-    heading = title(measure["behaviour"], f"{measure['animal']} ({measure['source']})")
+    heading = [measure["behaviour"], f"{measure['animal']} ({measure['source']})"]
     animals, main = tables["animals"], measure["main"]
     panels = {MEASURE_NAMES[main]: _dots(heading, animals, main, colours)}
     if tables["group_bins"]["bin"].max() > 1:
@@ -115,15 +131,15 @@ def _panels(measure: dict[str, Any], tables: dict[str, pd.DataFrame], colours: C
         panels["distance"] = _dots(heading, animals, "distance_cm", colours)
     elif main == "percent_time":
         panels["latency"] = _survival(heading, tables["survival"], colours)
-    return {name: embed(axes) for name, axes in panels.items()}
+    return panels
 
 
-def _dots(heading: str, animals: pd.DataFrame, measure: str, colours: Colours) -> Axes:
+def _dots(heading: list[str], animals: pd.DataFrame, measure: str, colours: Colours) -> str:
     """A row for each group: a bar for the mean, its standard error, and a dot for each animal."""
-    groups = {str(group): own.dropna() for group, own in animals.groupby("shown_as")[measure]}
+    groups = {str(group): own.dropna() for group, own in animals.groupby("shown_as", sort=False)[measure]}
     names = [f"{label(group, 18)}\n(n = {len(values)})" for group, values in groups.items()]
     lines = max(name.count("\n") for name in names) + 1
-    axes = panel(heading, 1.2 + 0.18 * lines * max(len(names), 2), xlabel=MEASURE_NAMES[measure])
+    axes = panel(max(0.17 * lines * len(names), 1.5), xlabel=MEASURE_NAMES[measure])
     for row, (group, values) in enumerate(groups.items()):
         if values.empty:
             axes.text(0.02, row, "NA", color=MUTED, va="center", transform=axes.get_yaxis_transform())
@@ -136,15 +152,15 @@ def _dots(heading: str, animals: pd.DataFrame, measure: str, colours: Colours) -
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(-1, 1) if measure == "preference_index" else (0, None))
     axes.locator_params("x", nbins=4)
-    return axes
+    return embed_panel(axes, heading)
 
 
-def _time_course(heading: str, bins: pd.DataFrame, measure: str, colours: Colours) -> Axes:
+def _time_course(heading: list[str], bins: pd.DataFrame, measure: str, colours: Colours) -> str:
     """Of too many bins, neighbours are averaged, and then have no standard error."""
-    axes = panel(heading, 2.0, xlabel="start of the bin (minutes)", ylabel=MEASURE_NAMES[measure])
+    axes = panel(xlabel="start of the bin (minutes)", ylabel=MEASURE_NAMES[measure])
     pooled = math.ceil(bins["bin"].max() / MAX_POINTS)
     key = {}
-    for group, own in bins.groupby("shown_as"):
+    for group, own in bins.groupby("shown_as", sort=False):
         points = own.groupby((own["bin"] - 1) // pooled)
         minutes, mean = points["bin_start_s"].min() / 60, points[f"{measure}_mean"].mean()
         if mean.isna().all():
@@ -158,15 +174,14 @@ def _time_course(heading: str, bins: pd.DataFrame, measure: str, colours: Colour
         key[f"{group} (n = {sizes})"] = axes.plot(minutes, mean, style, color=colours[str(group)], linewidth=1.2)[0]
     axes.set_ylim((-1.05, 1.05) if measure == "preference_index" else (0, None))
     axes.locator_params(nbins=4)
-    key_below(axes, key)
-    return axes
+    return embed_panel(axes, heading, key)
 
 
-def _survival(heading: str, steps: pd.DataFrame, colours: Colours) -> Axes:
+def _survival(heading: list[str], steps: pd.DataFrame, colours: Colours) -> str:
     """Kaplan-Meier curves. A tick is an animal whose recording ended before any bout."""
-    axes = panel(heading, 2.0, xlabel="latency (s)", ylabel="without a bout", ylim=(0, 1.03), yticks=[0, 0.5, 1])
+    axes = panel(xlabel="latency (s)", ylabel="without a bout", ylim=(0, 1.03), yticks=[0, 0.5, 1])
     key = {}
-    for group, own in steps.groupby("shown_as"):
+    for group, own in steps.groupby("shown_as", sort=False):
         time, share, at_risk = (own[name].to_numpy() for name in ("time_s", "share_without_bout", "at_risk"))
         colour = colours[str(group)]
         (line,) = axes.step(np.append(0, time), np.append(1, share), where="post", color=colour, linewidth=1.2)
@@ -176,5 +191,4 @@ def _survival(heading: str, steps: pd.DataFrame, colours: Colours) -> Axes:
     axes.set_xlim(0, max(axes.get_xlim()[1], 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.locator_params("x", nbins=4)
-    key_below(axes, key)
-    return axes
+    return embed_panel(axes, heading, key)

@@ -216,7 +216,7 @@ def _describe_model(model: Model, sources: Sources, scores: list[dict[str, Any]]
         },
         "held_out": len(record.get("held_out", ())),
         "mean_f1": np.mean(known) if known else None,
-        "scored_actions": len(known),
+        "outside": len(record.get("outside", ())),
     }
 
 

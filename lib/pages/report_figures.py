@@ -22,12 +22,11 @@ from .figures import (
     cells,
     colour_key,
     embed,
-    key_below,
+    embed_panel,
     label,
     new_figure,
     panel,
     plain_log_ticks,
-    title,
 )
 from .survey import MAP_CELLS, MAP_REACH, NOTHING, Strip, Survey, precision_recall, quantiles
 
@@ -47,7 +46,7 @@ def _rows(names: list[str], quantity: str) -> Axes:
     """A panel with a row for each name."""
     labels = list(map(_action_label, names))
     lines = max(text.count("\n") for text in labels) + 1
-    axes = panel(height_in=0.7 + LINE_IN * lines * len(names), xlabel=quantity, ylim=(len(names) - 0.4, -0.6))
+    axes = panel(0.1 + LINE_IN * lines * len(names), xlabel=quantity, ylim=(len(names) - 0.4, -0.6))
     axes.set_yticks(range(len(names)), labels)
     axes.grid(axis="x")
     axes.tick_params(axis="y", length=0)
@@ -78,7 +77,7 @@ def amounts(survey: Survey, colours: Colours) -> Panels:
     durations.set_xlim(min(low, 0.9), max(high, 11))
     for axes in (counts, durations):
         plain_log_ticks(axes.xaxis)
-    return {"frames": embed(counts), "durations": embed(durations)}
+    return {"frames": embed_panel(counts), "durations": embed_panel(durations)}
 
 
 def movement(survey: Survey, colours: Colours) -> Panels:
@@ -89,7 +88,7 @@ def movement(survey: Survey, colours: Colours) -> Panels:
         if survey.totals[quantity]:
             axes = _boxes(survey.totals[quantity], colours, name)
             axes.set_xlim(left=0)
-            panels[name.partition(" (")[0]] = embed(axes)
+            panels[name.partition(" (")[0]] = embed_panel(axes)
     return panels
 
 
@@ -99,13 +98,15 @@ def positions(survey: Survey, colours: Colours) -> Panels:
     panels = {}
     for action, colour in (colours | {NOTHING: MUTED}).items():
         if np.sum(counts := survey.totals["position"].get(action, np.zeros(1))):
-            axes = panel(title(action or "(none)"), xlabel="left to right (body lengths)", ylabel="back to front")
+            axes = panel(1.8, xlabel="left to right (body lengths)", ylabel="back to front")
             shades = LinearSegmentedColormap.from_list("", ["white", colour, INK])(np.linspace(0.15, 0.8, 4))
             bands = axes.contourf(centres, centres, counts / counts.max(), MAP_LEVELS, colors=shades)
-            colour_key(bands, "time, against the peak", format=PercentFormatter(1))
+            colour_key(
+                bands, "time, against the peak", cax=axes.inset_axes((1.04, 0, 0.05, 1)), format=PercentFormatter(1)
+            )
             axes.fill(*OUTLINE.T, facecolor="none", edgecolor=INK, linewidth=0.8)
-            axes.set(xticks=[-2, 0, 2], yticks=[-2, 0, 2], aspect=1)
-            panels[action or "none"] = embed(axes)
+            axes.set(xticks=[-2, 0, 2], yticks=[-2, 0, 2], aspect=1, anchor="W")
+            panels[action or "none"] = embed_panel(axes, [action or "(none)"])
     return panels
 
 
@@ -120,7 +121,7 @@ def missing_points(survey: Survey) -> Panels:
     axes.set_xlim(0, max(axes.get_xlim()[1], 0.05))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.locator_params("x", nbins=4)
-    return {"": embed(axes)}
+    return {"": embed_panel(axes)}
 
 
 def skeleton_strip(strip: Strip) -> Panels:
@@ -159,10 +160,9 @@ def training_curves(curves: list[list[dict]]) -> Panels:
         for column, name, colour in (("train", "training", BLUE), ("held_out", "held out", ORANGE)):
             if column in curve and curve[column].notna().any():
                 lines[name] = axes.plot(curve["step"], curve[column], ".-", color=colour, linewidth=1.2)[0]
-    axes.legend(lines.values(), lines.keys())
     axes.set_xlim(left=0)
     axes.grid(axis="y")
-    return {"": embed(axes)}
+    return {"": embed_panel(axes, key=lines)}
 
 
 def precision_recall_curves(survey: Survey, agreement: pd.DataFrame, colours: Colours) -> Panels:
@@ -172,14 +172,14 @@ def precision_recall_curves(survey: Survey, agreement: pd.DataFrame, colours: Co
     for action, colour in colours.items():
         counts = survey.totals["probability"][action]
         precision, recall, average = precision_recall(counts)
-        axes = panel(title(action), 2.0, xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
-        axes.step(np.append(0, recall), np.append(precision[0], precision), color=colour, label=f"AP {average:.2f}")
-        axes.axhline(counts[1].sum() / counts.sum(), color=MUTED, linestyle=":", linewidth=0.8, label="chance")
+        axes = panel(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
+        (curve,) = axes.step(np.append(0, recall), np.append(precision[0], precision), color=colour)
+        chance = axes.axhline(counts[1].sum() / counts.sum(), color=MUTED, linestyle=":", linewidth=0.8)
         tp, fp, fn = decoded.loc[action].to_numpy()
-        axes.plot(tp / max(tp + fn, 1), tp / max(tp + fp, 1), "o", color=INK, ms=4, clip_on=False, label="reported")
+        (dot,) = axes.plot(tp / max(tp + fn, 1), tp / max(tp + fp, 1), "o", color=INK, ms=4, clip_on=False)
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1, borderpad=0)
-        panels[action] = embed(axes)
+        key = {f"all thresholds (AP {average:.2f})": curve, "reported bouts": dot, "chance": chance}
+        panels[action] = embed_panel(axes, [action], key)
     return panels
 
 
@@ -189,9 +189,8 @@ def confusion(survey: Survey, actions: list[str]) -> Panels:
     rows = [action for action in columns if frames[action]]
     percent = np.array([[100 * both.get((row, name), 0) / frames[row] for name in columns] for row in rows])
     height_in = max(1.6 + 0.3 * len(columns), 2.6) if len(columns) <= MAX_NUMBERED else 1.6 + 0.15 * len(columns)
-    axes = new_figure(height_in, min(height_in + 0.75, PAGE_WIDTH_IN)).add_subplot(
-        xlabel="predicted", ylabel="labelled"
-    )
+    figure = new_figure(height_in, min(height_in + 0.75, PAGE_WIDTH_IN))
+    axes = figure.add_subplot(xlabel="predicted", ylabel="labelled")
     colour_key(cells(axes, percent, cmap="Blues", vmin=0, vmax=100), "% of labelled frames")
     axes.set_xticks(range(len(columns)), map(_action_label, columns), rotation=90)
     axes.set_yticks(range(len(rows)), map(_action_label, rows))
@@ -200,7 +199,7 @@ def confusion(survey: Survey, actions: list[str]) -> Panels:
     for row, column in np.argwhere(percent >= 0.5) if len(columns) <= MAX_NUMBERED else ():
         shade = "white" if percent[row, column] > 55 else INK
         axes.text(column, row, f"{percent[row, column]:.0f}", ha="center", va="center", color=shade)
-    return {"": embed(axes)}
+    return {"": embed(figure)}
 
 
 def time_by_recording(agreement: pd.DataFrame, actions: list[str], groups: Colours) -> Panels:
@@ -209,7 +208,7 @@ def time_by_recording(agreement: pd.DataFrame, actions: list[str], groups: Colou
     for action in actions:
         own = agreement[agreement["action"] == action]
         top = 1.06 * max(own["labelled_s"].max(), own["predicted_s"].max(), 1)
-        axes = panel(title(action), 2.2, xlabel="labelled time (s)", ylabel="predicted time (s)")
+        axes = panel(xlabel="labelled time (s)", ylabel="predicted time (s)")
         axes.set(xlim=(0, top), ylim=(0, top))
         axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8, linestyle=":")
         key = {}
@@ -220,6 +219,5 @@ def time_by_recording(agreement: pd.DataFrame, actions: list[str], groups: Colou
             ratio = f", {y.sum() / x.sum():.2f} times" if x.sum() else ""
             key[f"{group} (n = {len(rows)}{ratio})"] = dots
         axes.locator_params(nbins=4)
-        key_below(axes, key)
-        panels[action] = embed(axes)
+        panels[action] = embed_panel(axes, [action], key)
     return panels

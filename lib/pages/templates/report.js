@@ -4,11 +4,7 @@ const controls = document.getElementById("filters").elements;
 const list = document.getElementById("bouts");
 const MARGIN_S = 1;
 const ROWS_A_PAGE = 60;
-const SOURCES = {
-  label: { colour: INK, name: "label" },
-  prediction: { colour: "#6f4c9b", name: "prediction" },
-  rule: { colour: "#44aa99", name: "rule" },
-};
+const SOURCE_COLOURS = { label: INK, prediction: "#8e63ce", rule: "#44aa99" };
 const ERROR_COLOUR = "#e69f00";
 const KINDS = {
   behaviours: (bout) => bout.source !== "rule" && bout.outcome !== "uncertain",
@@ -40,7 +36,7 @@ function playerOptions({ recording, row, source, start, stop, outcome }) {
     name: lane.note ? `${name} (${lane.note})` : name,
     layers: [
       { colour: FAINT, spans: inSeconds(recording, lane.covered) },
-      { colour: SOURCES[name].colour, spans: inSeconds(recording, lane.bouts) },
+      { colour: SOURCE_COLOURS[name], spans: inSeconds(recording, lane.bouts) },
     ],
   }));
   const title = `${row.action}: ${row.who}, in ${recording.name} (${[source, outcome].filter(Boolean).join(", ")})`;
@@ -73,14 +69,15 @@ function listMore() {
       element("td", {}, bout.row.action, element("small", {}, bout.row.who)),
       element("td", {}, clock(bout.start), controls.everywhere.checked ? element("small", {}, bout.recording.name) : ""),
       cell((bout.stop - bout.start).toFixed(1), "number"),
-      element("td", { className: "source" }, swatch(SOURCES[bout.source].colour, bout.source)),
+      element("td", { className: "source" }, swatch(SOURCE_COLOURS[bout.source], bout.source)),
       element("td", { className: isError(bout) ? "warning" : "" }, bout.outcome, bout.clip === undefined ? element("small", {}, "no clip") : ""),
       cell(bout.confidence?.toFixed(2) ?? "", "number"),
     );
     body.append(row);
   }
   labelCells(list);
-  document.getElementById("count").textContent = `${body.rows.length} of ${listed.length.toLocaleString("en")} listed.`;
+  const where = controls.everywhere.checked ? "all recordings" : "this recording";
+  document.getElementById("count").textContent = `${body.rows.length} of ${listed.length.toLocaleString("en")} in ${where}.`;
   document.getElementById("more").hidden = body.rows.length === listed.length;
 }
 
@@ -130,6 +127,7 @@ function drawEthogram() {
   const key = new Map();
   write(recording.name, { "font-weight": "bold" });
   for (const row of rows.filter((row) => own.has(row))) {
+    y += 4;
     write(`${row.action}: ${row.who}`);
     y += 4;
     for (const [source, lane] of Object.entries(row.lanes)) {
@@ -140,7 +138,7 @@ function drawEthogram() {
         { class: `lane ${source}` },
         shape("rect", { y, width, height: LANE, fill: "#fff" }),
         bars(inSeconds(recording, lane.covered), FAINT),
-        bars(spans(mine.filter((bout) => !isError(bout))), SOURCES[source].colour),
+        bars(spans(mine.filter((bout) => !isError(bout))), SOURCE_COLOURS[source]),
         bars(spans(mine.filter(isError)), ERROR_COLOUR),
       );
       group.onclick = ({ clientX }) => {
@@ -150,8 +148,8 @@ function drawEthogram() {
         play(candidates.reduce((best, bout) => (distance(bout) < distance(best) ? bout : best)));
       };
       svg.append(group);
-      key.set(SOURCES[source].colour, source === "rule" ? source : `${source} (${source === "label" ? "upper" : "lower"})`);
-      if (mine.some(isError)) key.set(ERROR_COLOUR, "missed or false");
+      key.set(SOURCE_COLOURS[source], source);
+      if (mine.some(isError)) key.set(ERROR_COLOUR, "missed (upper) or false (lower)");
       if (mine.includes(playing)) {
         const place = { x: x(playing.start) - 2, y: y - 2, width: x(playing.stop) - x(playing.start) + 5, height: LANE + 3 };
         svg.append(shape("rect", { ...place, class: "playing", fill: "none", stroke: "#0072b2", "stroke-width": 2 }));
@@ -168,7 +166,7 @@ function drawEthogram() {
   y += LINE;
   write("time (minutes:seconds)", { fill: MUTED });
   let left = width;
-  for (const [fill, name] of [...key, [FAINT, "no bout"], ["#fff", "not scored or not tracked"]]) {
+  for (const [fill, name] of [...[...key].sort((a, b) => a[1].length - b[1].length), [FAINT, "no bout"], ["#fff", "not scored or not tracked"]]) {
     if (left + 16 + LETTER * name.length > width) [left, y] = [1, y + LINE + 2];
     svg.append(shape("rect", { x: left, y: y - 9, width: 10, height: 10, fill, stroke: "#b8bfc9" }), shape("text", { x: left + 14, y }, name));
     left += 18 + LETTER * name.length;
@@ -191,7 +189,15 @@ for (const [index, value] of (history.state ?? []).entries()) {
   const control = controls[index];
   if (!control.options || [...control.options].some((option) => option.value === value)) control[valueName(control)] = value;
 }
-document.getElementById("filters").onchange = refresh;
+document.getElementById("filters").onchange = ({ target }) => {
+  const chosen = bouts.find((bout) => bout.row.action === controls.behaviour.value);
+  if (chosen && (chosen.source === "rule") !== (controls.kind.value === "rules")) {
+    // Rules and behaviours are shown apart, and the filter that was just set wins.
+    if (target === controls.kind) controls.behaviour.value = "";
+    else controls.kind.value = chosen.source === "rule" ? "rules" : "behaviours";
+  }
+  refresh();
+};
 document.getElementById("more").onclick = listMore;
 document.getElementById("save-ethogram").onclick = ({ target }) => {
   const svg = document.querySelector("#ethogram svg").cloneNode(true);
