@@ -165,9 +165,7 @@ def read_model(folder: Path) -> Model:
     path = folder / "model.json"
     for needed in (path, folder / "dataset.toml"):
         if not needed.is_file():
-            raise InputError(
-                needed, "no such file", "Give the whole folder WORK/model that 04_tune_thresholds.py writes."
-            )
+            raise InputError(needed, "no such file", "Give the whole folder WORK/model that stage 4 writes.")
     stored = read_json(path)
     try:
         if stored["format"] not in range(2, FORMAT + 1):

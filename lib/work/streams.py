@@ -10,7 +10,7 @@ from .folder import WorkDir
 from .keys import code_digest, digest
 from .plan import cached_pair, choose_inputs, fit_settings, has_room_twice
 
-FEATURE_CODE = ("pose.features",)
+FEATURE_CODE = ("stages.features._write",)
 TARGET_CODE = ("training.targets",)
 SLOW_CAMERAS_FPS = (15, 10)
 
@@ -50,7 +50,7 @@ def locate_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
     folder, actions = work.cache("features", "pose", "features"), catalogue.actions()
     settings = fit_settings(work.settings, catalogue)
     inputs = choose_inputs(settings, catalogue)
-    recipe = digest(settings.of("features"), inputs.to_json(), code_digest(*FEATURE_CODE))
+    recipe = digest(settings.of("features"), inputs.to_json(), code_digest(*FEATURE_CODE, without=TARGET_CODE))
     with_slow_copies = settings.slow_camera_share > 0 and has_room_twice(catalogue, settings, inputs)
     streams = []
     for entry in catalogue.entries:
