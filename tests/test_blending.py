@@ -9,7 +9,7 @@ import pytest
 from pipeline import egogat, newest, refused
 
 from lib.errors import InputError
-from lib.evaluate.intervals import f1_interval, interval, overall, resampled_f1
+from lib.evaluate.metric import f1_interval, interval, overall, resampled_f1
 from lib.io.probabilities import COLUMNS, probability_writer, read_probabilities
 
 ROWS = [((1, 1), "rear"), ((1, 2), "sniff")]

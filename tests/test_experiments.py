@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pipeline import TINY, edit_table, egogat, newest, refused, snapshot, steps
 
-from lib.evaluate.intervals import interval, overall, resampled_f1
+from lib.evaluate.metric import interval, overall, resampled_f1
 from lib.io.tensors import read_tensors
 from lib.predict.model_folder import read_model
 

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..config import VERSION, Settings
-from ..evaluate.intervals import f1_interval
-from ..evaluate.metric import score_table
+from ..evaluate.metric import f1_interval, score_table
 from ..io.files import read_json
 from ..predict.decode import ALL_LABS
 from ..predict.model_folder import STORED_STAGES, Model, Verdict

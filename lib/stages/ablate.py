@@ -12,7 +12,7 @@ from ..ablation.variants import VARIANTS
 from ..console import print_table, say
 from ..data.catalogue import Catalogue
 from ..errors import InputError
-from ..evaluate.intervals import can_resample, interval, overall, resampled_f1
+from ..evaluate.metric import can_resample, interval, overall, resampled_f1
 from ..io.files import read_json
 from ..io.output_folder import output_folder
 from ..io.tables import write_table

@@ -11,7 +11,7 @@ from ..console import print_table, say
 from ..data.catalogue import Bout, Catalogue, Entry
 from ..errors import InputError, command_line
 from ..evaluate.blending import Blend
-from ..evaluate.intervals import can_resample, interval, overall, resampled_f1
+from ..evaluate.metric import can_resample, interval, overall, resampled_f1
 from ..io.files import read_json
 from ..predict.decode import rows_of
 from ..work.folder import WorkDir
