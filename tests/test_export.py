@@ -46,7 +46,8 @@ def test_animals_are_pooled_by_the_table_and_one_without_a_bout_has_0(attacks):
 
 
 def test_rules_never_come_back_as_labels(attacks):
-    assert "rule" in set(exported(name="bouts")["source"])
+    assert set(exported(name="rule_bouts")["source"]) == {"rule"}
+    assert set(pd.read_csv("results/bouts.csv")["source"]) == {"labels"}
     for name in ("bouts.csv", "boris.csv", "project.boris"):
         recordings = read_labels(Path("results") / name)
         assert [[bout.behaviour for bout in labels.bouts] for labels in recordings] == [["attack"]] * 3

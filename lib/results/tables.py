@@ -21,6 +21,7 @@ IDENTITY = ("video_id", "recording", "lab_id", "group")
 TABLES = (
     "recordings",
     "bouts",
+    "rule_bouts",
     "summary",
     "pairs",
     "bins",
@@ -87,9 +88,12 @@ def join_tables(rows: Sequence[Rows], options: Options) -> dict[str, pd.DataFram
     bins = _Joined([one.bins for one in rows], MEASURES)
     bins.number_bins(options.bin_s)
     is_reported = np.concatenate([np.arange(len(one.summary.subjects)) < one.reported for one in rows])
+    bouts = _Joined([one.bouts for one in rows], BOUT_FIELDS)
+    is_rule = (bouts.subjects["source"] == RULE).to_numpy()
     tables = {
         "recordings": _with_description(recordings, described),
-        "bouts": _Joined([one.bouts for one in rows], BOUT_FIELDS).table(described),
+        "bouts": bouts.table(described, ~is_rule),
+        "rule_bouts": bouts.table(described, is_rule),
         "summary": summary.table(described, is_reported),
         "bins": bins.table(described, is_reported),
     }
