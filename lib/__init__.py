@@ -1,8 +1,12 @@
 """Behaviour from the pose tracks of interacting rodents: who does what to whom, and when. See docs/python.md."""
 
+import os
 from typing import TYPE_CHECKING
 
 from .errors import InputError
+
+# torch's idle threads spin for milliseconds by default, which makes training 50 times slower on a busy machine.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 __all__ = [
     "BehaviourModel",

@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -318,8 +317,6 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected console on Windows cannot spell every name
         sys.stdout.reconfigure(errors="backslashreplace")
-    # torch's idle threads spin for milliseconds by default, which makes training 50 times slower on a busy machine.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         COMMANDS[args.command][0](args)
         return 0
