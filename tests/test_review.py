@@ -73,6 +73,16 @@ def mark(tab, number, start, stop):
     press(tab, "o")
 
 
+def drag(tab, start, stop):
+    """Along the first lane, between these frames of the stretch."""
+    box, first, last, origin = tab.run("""
+        return [all("#lanes canvas")[0].getBoundingClientRect().toJSON(), viewer.from, viewer.to, draft.start];""")
+    for kind, frame in {"mousePressed": start, "mouseMoved": stop, "mouseReleased": stop}.items():
+        x = box["x"] + box["width"] * (origin + frame - first) / (last - first)
+        tab.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, x=x, y=box["y"] + 5)
+    press(tab)
+
+
 def type_into(tab, form, text):
     tab.run(f'all("{form}")[0].open = true;')
     tab.click(f"{form} input")
@@ -125,6 +135,8 @@ def test_a_study_is_labelled_from_nothing_corrected_retrained_and_exported(unlab
         go_to(tab, 50)
         press(tab, "i", "Enter")
         click(tab, "#retrain")
+        tab.press("n")
+        assert "is being trained" in tab.run('await turn; return texts("#message")[0];')
         while tab.run('await wait(300); return byId("retrain").disabled;'):
             pass
         outcome = tab.run('return texts("#outcome, #log");')
@@ -152,6 +164,7 @@ def served(trained, tmp_path_factory):
 def test_two_tabs_work_through_the_queue_and_the_errors(served):
     project, address = served
     score = json.loads(next((project / "work" / "runs").glob("*/run.json")).read_bytes())["score"]
+    videos = read_dataset(project / "data").videos
     with browse(address) as tab:
         press(tab)
         assert f"held-out score {score:.3f}" in tab.run('return texts("#totals")[0];')
@@ -163,8 +176,13 @@ def test_two_tabs_work_through_the_queue_and_the_errors(served):
         fields = {"video": video, "start": first, "stop": last, "isChosenByModel": True, "lanes": [lane]}
         assert post(address, "/api/decide", fields, Origin=address[:-1]).status == 200  # the other tab
         press(tab, "Enter")
-        choose(tab, "list", "random")
+        choose(tab, "list", "order")
+        choose(tab, "list-recording", str(next(v.id for v in reversed(videos) if v.id != video)))
         assert tab.run(shown)[-1] == []
+        drag(tab, 5, 20)
+        drag(tab, 20, 28)
+        _, origin, _, drawn = tab.run(shown)
+        assert drawn == [[origin + 5, origin + 28]]
         press(tab, "n")
     table = read_decisions(project / "data" / REVIEWS_FILE)
     assert table.groupby("decision")["chosen_by"].first().tolist() == ["model", "model", "person"]

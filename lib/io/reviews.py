@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock
@@ -29,6 +30,8 @@ NUMBERS = ("decision", "video_id", "start_frame", "stop_frame")
 COLUMNS = (*NUMBERS[:2], "recording", "row", "behaviour", "kind", "agent", "target", *NUMBERS[2:], "chosen_by")
 CHOICES = {"row": ("watched", "bout"), "kind": ("self", "directed", "undirected"), "chosen_by": ("model", "person")}
 
+_warn_once, _plain = cache(warn), cache(plain)
+
 
 def with_reviews(root: Path, videos: list[Video], declarations: Declarations) -> tuple[list[Video], Declarations]:
     """Give the videos their corrections and clicked landmarks, and declare the behaviours that were typed in."""
@@ -39,24 +42,24 @@ def with_reviews(root: Path, videos: list[Video], declarations: Declarations) ->
         return videos, declarations
     table = read_decisions(path)
     table["behaviour"] = _spelt_alike(table["behaviour"], videos, declarations)
-    rows = dict(list(table.groupby(_present_ids(table, videos))))
+    table["video_id"] = _present_ids(table, videos)
+    rows = defaultdict(list)
+    for row in table.sort_values(["decision", "row"], ascending=[True, False], kind="stable").itertuples():
+        rows[row.video_id].append(row)
     # An id that both tables list is one recording, and is learnt from once.
-    videos = [replace(video, corrections=_corrections(rows.pop(video.id, None), video, path)) for video in videos]
+    videos = [replace(video, corrections=_corrections(rows.pop(video.id, []), video, path)) for video in videos]
     if rows:
         _warn_once(f"{path}: no recording has the video_id {', '.join(map(str, rows))}, so those rows are not used")
     return _with_whitelists(videos), _with_kinds(declarations, table)
 
 
-_warn_once = cache(warn)
-
-
-def _present_ids(table: pd.DataFrame, videos: list[Video]) -> pd.Series:
+def _present_ids(table: pd.DataFrame, videos: list[Video]) -> list[int]:
     """An import gives a recording another id when its file or its lab has moved. Its name then finds it."""
     names = Counter(video.columns.get("name") for video in videos)
     by_name = {name: video.id for video in videos if (name := video.columns.get("name")) and names[name] == 1}
     present = {video.id for video in videos}
     rows = zip(table["video_id"], table.get("recording", repeat("")))
-    return pd.Series([id if id in present else by_name.get(name, id) for id, name in rows], table.index, "int64")
+    return [video if video in present else by_name.get(name, video) for video, name in rows]
 
 
 def read_decisions(path: Path) -> pd.DataFrame:
@@ -84,8 +87,8 @@ def _spelt_alike(names: pd.Series, videos: list[Video], declarations: Declaratio
     """Names that differ from a known one only in case or spacing are that one."""
     known = [name for kind in KINDS for name in getattr(declarations, kind)]
     known += sorted({name for video in videos for names in video.scored_actions().values() for name in names})
-    spellings = {plain(name): name for name in reversed([*known, *names])}
-    return [name if name in known else spellings[plain(name)] for name in names]
+    spellings = {_plain(name): name for name in reversed([*known, *names])}
+    return [name if name in known else spellings[_plain(name)] for name in names]
 
 
 def _animal_names(video: Video) -> dict[int, str]:
@@ -96,20 +99,20 @@ def _animal_names(video: Video) -> dict[int, str]:
     return {number: names[number] if is_unique[number] else f"mouse{number}" for number in numbers}
 
 
-def _corrections(rows: pd.DataFrame | None, video: Video, path: Path) -> list[Correction]:
-    if rows is None:
+def _corrections(rows: list[Any], video: Video, path: Path) -> list[Correction]:
+    if not rows:
         return []
     names = _animal_names(video)
     numbers = {f"mouse{number}": number for number in names} | {plain(name): number for number, name in names.items()}
 
     def animal(line: int, name: str) -> int:
-        if plain(name) not in numbers:
+        if (number := numbers.get(_plain(name))) is None:
             remedy = f"Write the animal's name as {video.split}.csv has it now, or as mouse1, mouse2 and so on."
             raise InputError(path, f"line {line}: video {video.id} has no animal {name!r}", remedy)
-        return numbers[plain(name)]
+        return number
 
     corrections = []
-    for row in rows.sort_values(["decision", "row"], ascending=[True, False])[list(COLUMNS[3:])].itertuples():
+    for row in rows:
         agent = animal(row.Index, row.agent)
         is_alone = row.kind == "self" and row.target.casefold() in ("self", *NOT_AVAILABLE)
         target = agent if is_alone else animal(row.Index, row.target)

@@ -88,6 +88,8 @@ class Review:
         recording = open_recording(self.study.work, entry)
         points = recording.pose[:: entry.pose.frames // 2000 + 1].reshape(-1, 2) * entry.pose.px_per_cm
         points = np.concatenate([points, *(landmark.points for landmark in entry.video.landmarks)])
+        low, high = np.nanpercentile(points, [0.02, 99.98], axis=0)
+        body_length = entry.pose.body_length_cm * entry.pose.px_per_cm
         clicked = read_landmarks(self.study.work.data / reviews.CLICKED_LANDMARKS_FILE).get(video, [])
         return {
             "id": video,
@@ -97,7 +99,8 @@ class Review:
             "window": entry.window(),
             "animals": [[animal, animal_name(entry.video, animal)] for animal in entry.pose.animals],
             "nodes": list(recording.nodes),
-            "extent": np.nan_to_num(np.nanpercentile(points, [0.02, 99.98], axis=0)).tolist(),
+            "bodyLength": body_length,
+            "extent": np.nan_to_num([low - body_length / 4, high + body_length / 4]).tolist(),
             "landmarks": [asdict(one) | {"isClicked": one in clicked} for one in entry.video.landmarks],
             "lanes": [self._lane(entry, pair, action) for pair, action in self._listed(entry)],
         }

@@ -119,7 +119,6 @@ async function openStretch(item, around) {
   byId("new-behaviour").open ||= !draft.lanes.length;
   const next = list.items[list.position + 1];
   viewer.open(recording, ...withContext(draft, recording), next && [next.video, ...withContext(next, { ...recording, frames: Infinity })]);
-  viewer.pause();
   render();
   await viewer.show(prefersStill ? start : viewer.from);
   if (!prefersStill) play();
@@ -305,7 +304,7 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("click", (event) => {
   const control = event.target.closest("button, summary, input[type=checkbox]");
   if (control?.dataset.command) act(() => COMMANDS[control.dataset.command][1](event));
-  if (event.detail) control?.blur();
+  if (event.detail || event.pointerType) control?.blur();
 });
 for (const choice of document.querySelectorAll("nav select, #speed")) {
   choice.onchange = () => (choice.blur(), choice.id === "speed" || act(loadList));
@@ -458,7 +457,7 @@ byId("whole").onclick = ({ offsetX, target }) => {
   const frame = Math.round((offsetX / target.clientWidth) * recording.frames);
   act(() => openStretch({ ...draft, video: recording.id }, frame));
 };
-addEventListener("resize", () => viewer.draw());
+onresize = byId("zoom").onchange = () => viewer.draw();
 
 // New behaviours, landmarks and training
 

@@ -52,9 +52,12 @@ class Viewer {
     Object.assign(this, { canvas, decorate, frame: 0, isPlaying: false });
   }
 
-  /** Loop over the frames `from` to `to`. `upcoming` is [video, from, to] of what will be shown next. */
+  /** Pause, ready to loop over the frames `from` to `to`. `upcoming` is [video, from, to] of what will be shown next. */
   open(recording, from, to, upcoming) {
-    Object.assign(this, { recording, from, to });
+    this.pause();
+    this.shown?.bitmap?.close();
+    Object.assign(this, { recording, from, to, shown: null });
+    freshPen(this.canvas).fillText("Loading…", 10, 20);
     this.fetchAhead([[recording.id, from, to], ...(upcoming ? [upcoming] : [])]);
   }
 
@@ -86,15 +89,25 @@ class Viewer {
     if (!this.shown) return;
     const { recording, frame, bitmap, size, points } = this.shown;
     const pen = freshPen(this.canvas);
-    const [[left, top], [right, bottom]] = size ? [[0, 0], size] : recording.extent;
+    const [[left, top], [right, bottom]] = (byId("zoom").checked && this.closeUp()) || (size ? [[0, 0], size] : recording.extent);
     const { clientWidth, clientHeight } = this.canvas;
-    const scale = (size ? 1 : 0.92) * Math.min(clientWidth / (right - left || 1), clientHeight / (bottom - top || 1));
+    const scale = Math.min(clientWidth / (right - left || 1), clientHeight / (bottom - top || 1));
     this.view = { scale, x: (clientWidth - scale * (left + right)) / 2, y: (clientHeight - scale * (top + bottom)) / 2 };
     if (bitmap) pen.drawImage(bitmap, this.view.x, this.view.y, scale * size[0], scale * size[1]);
     const animals = recording.animals.map(([, name], index) => ({ name, points: points[index] }));
     drawSkeletons(pen, { nodes: recording.nodes, animals, landmarks: this.recording.landmarks }, this.view, 1.6);
     byId("now").textContent = `${clock(frame / recording.fps)}, frame ${frame}`;
     this.decorate(pen, this.view);
+  }
+
+  /** Two corners around the animals in those frames of the loop that have come, or null if they are never seen. */
+  closeUp() {
+    const points = [];
+    for (let frame = this.from; frame < this.to; frame += Math.ceil((this.to - this.from) / 30)) {
+      points.push(...(poses.at(this.recording.id, frame).value?.points[frame % POSE_CHUNK] ?? []).flat().filter(isKnown));
+    }
+    const corner = (extreme, margin) => [0, 1].map((axis) => extreme(...points.map((point) => point[axis])) + margin);
+    return points.length ? [corner(Math.min, -this.recording.bodyLength), corner(Math.max, this.recording.bodyLength)] : null;
   }
 
   pause() {
