@@ -114,7 +114,7 @@ def test_a_study_is_labelled_from_nothing_corrected_retrained_and_exported(unlab
         assert tab.run(NUMBER_ON_SCREEN) == [132, 132]
         mark(tab, 1, 200, 260)
         press(tab, "2", "w")
-        assert tab.run('return texts("#statement li, #absent");') == [
+        assert tab.run('return texts("#statement li, #absent").map((text) => text.normalize("NFKC"));') == [
             f"{ODD_NAME} mouse1 → mouse2, 0:01.6 to 0:04.4",
             "chase mouse2 → mouse1, 0:06.7 to 0:08.7",
             f"and no other {ODD_NAME}, chase by mouse1 or mouse2.",

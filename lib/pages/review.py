@@ -200,7 +200,7 @@ class Review:
         self.process = subprocess.Popen(
             self.training_command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace"
         )
-        self.training = {"isRunning": True, "log": [], "before": self.study.score}
+        self.training = {"isRunning": True, "log": [], "before": self.study.scores()}
         threading.Thread(target=self._follow, args=[self.process], daemon=True).start()
         return self.training
 
@@ -213,7 +213,7 @@ class Review:
                     log[:] = [*log, line.rstrip()][-LOG_LINES:]
             if process.returncode == 0:
                 self.study = self.open_study()
-                outcome = {"after": self.study.score}
+                outcome = {"after": self.study.scores()}
         except InputError as error:
             log.append(str(error))
         finally:

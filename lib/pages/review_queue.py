@@ -28,7 +28,7 @@ class Prediction:
     pair: Pair
     action: str
     threshold: float
-    f1: float  # held out; 0 where that is unknown
+    f1: float | None  # held out, if that could be measured
     covered: np.ndarray  # spans
     bouts: np.ndarray  # spans
     probability: np.ndarray  # [frames]
@@ -64,7 +64,7 @@ def most_instructive(entries: list[Entry], predictions: Predictions, count: int)
     for entry in entries:
         for prediction in predictions.get(entry.video.id, []):
             candidates[prediction.action] += islice(_doubtful(entry, prediction), count)
-            f1s[prediction.action].append(prediction.f1)
+            f1s[prediction.action].append(prediction.f1 or 0)
     bouts = [bout.action for entry in entries for bout in entry.scored_bouts()]
     queues = {action: sorted(found, key=lambda one: one[0]) for action, found in candidates.items() if found}
     weights = {action: _weight(float(np.mean(f1s[action])), bouts.count(action)) for action in queues}

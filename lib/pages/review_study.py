@@ -1,9 +1,12 @@
 """A study under review: pose and predictions from the work folder, and labels as they are on disk now."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -65,6 +68,14 @@ class Study:
             entries.append(self._labelled[video.id][1])
         return entries
 
+    def scores(self) -> dict[str, Any]:
+        """The held-out score, and each behaviour's F1: the mean falls when a hard behaviour joins it."""
+        by_action = defaultdict(set)
+        for prediction in chain(*self.predictions.values()):
+            if prediction.f1 is not None:
+                by_action[prediction.action].add(prediction.f1)  # one for each lab
+        return {"score": self.score, "f1": {action: fmean(by_action[action]) for action in sorted(by_action)}}
+
     def entry(self, video: int) -> Entry:
         if not (found := self.entries(only=video)):
             raise InputError(self.work.data, f"has no usable video {video}", "Start `review` again.")
@@ -119,7 +130,7 @@ def _store(sources: "Sources", model: "Model", stems: dict[int, Path], job: "Rec
             "pair": series.pair,
             "action": series.action,
             "threshold": model.thresholds.of(lab)[series.action].threshold,
-            "f1": model.verdict(lab, series.action).f1 or 0.0,
+            "f1": model.verdict(lab, series.action).f1,
             "spans": [series.covered.tolist(), series.bouts.tolist()],
         }
         for series in predicted

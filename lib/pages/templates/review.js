@@ -314,6 +314,7 @@ for (const choice of document.querySelectorAll("nav select, #speed")) {
 
 function render() {
   [viewer.from, viewer.to] = withContext(draft, recording);
+  viewer.stretch = draft;
   const place = list.items.length ? ` (${list.position + 1} of ${list.items.length})` : "";
   byId("stretch").textContent = recording.name;
   byId("place").textContent = `${time(draft.start)} to ${time(draft.stop)}${place}`;
@@ -335,7 +336,7 @@ function renderStatement() {
   const bouts = inside();
   const row = (bout) => {
     const lane = draft.lanes[bout.lane];
-    const text = `${who(lane)}, ${clipped(bout).map(time).join(" to ")}`;
+    const text = `${who(lane)}, ${clipped(bout).map(time).join("\u00a0to\u00a0")}`;
     const choose = () => act(() => (select(bout.isSelected ? undefined : bout), render()));
     const button = element("button", { ariaPressed: String(Boolean(bout.isSelected)), onclick: choose }, element("b", {}, lane.action), " ", text);
     return element("li", {}, button);
@@ -403,10 +404,12 @@ function decorate(pen, view) {
   if (draft.start <= frame && frame < draft.stop) {
     Object.assign(pen, { strokeStyle: INK, lineWidth: 4 }).strokeRect(0, 0, clientWidth, clientHeight);
     const now = inside().filter((bout) => bout.start <= frame && frame < bout.stop).map((bout) => draft.lanes[bout.lane]);
-    const text = now.map((lane) => `${lane.action}: ${who(lane)}`).join("; ");
-    Object.assign(pen, { font: "bold 14px sans-serif", fillStyle: COLOURS.draft });
-    if (text) pen.fillRect(0, clientHeight - 24, pen.measureText(text).width + 20, 24);
-    Object.assign(pen, { fillStyle: "#fff" }).fillText(text, 10, clientHeight - 7);
+    pen.font = "bold 14px sans-serif";
+    for (const [line, text] of now.map((lane) => `${lane.action}: ${who(lane)}`).entries()) {
+      const bottom = clientHeight - 24 * line;
+      Object.assign(pen, { fillStyle: COLOURS.draft }).fillRect(0, bottom - 24, pen.measureText(text).width + 20, 24);
+      Object.assign(pen, { fillStyle: "#fff" }).fillText(text, 10, bottom - 7);
+    }
   }
   if (clicks.length) drawSkeletons(pen, { nodes: [], animals: [], landmarks: [{ name: "", ...clickedShape() }] }, view);
   for (const [index, canvas] of byId("lanes").querySelectorAll("canvas").entries()) drawReviewLane(canvas, index, frame);
@@ -508,7 +511,6 @@ landmarkForm.onsubmit = (event) => {
 async function follow(state) {
   if (!state.isRunning) return;
   const bar = document.querySelector("#training progress");
-  const score = (value) => value?.toFixed(3) ?? "none";
   byId("training").hidden = bar.hidden = false;
   byId("retrain").disabled = true;
   viewer.pause();
@@ -527,9 +529,16 @@ async function follow(state) {
   }
   byId("retrain").disabled = false;
   bar.hidden = true;
-  const hint = state.after === null ? " A score needs scored recordings, or stretches that you labelled at random." : "";
-  byId("outcome").textContent = state.hasFailed ? "The training failed." : `Held-out score: ${score(state.before)} before, ${score(state.after)} now.${hint}`;
-  byId("log").textContent = state.hasFailed ? state.log.join("\n") : "";
+  const [outcome, details] = state.hasFailed ? ["The training failed.", state.log.join("\n")] : compared(state);
+  byId("outcome").textContent = outcome;
+  byId("log").textContent = details;
+}
+
+function compared({ before, after }) {
+  const shown = (value) => value?.toFixed(3) ?? "none";
+  const each = Object.entries(after.f1).map(([action, f1]) => `${action} ${shown(before.f1[action])} → ${shown(f1)}`);
+  const details = each.length ? `F1: ${each.join("; ")}` : "A score needs scored recordings, or stretches that you labelled at random.";
+  return [`Held-out score: ${shown(before.score)} before, ${shown(after.score)} now.`, details];
 }
 
 const followTraining = async (call) => void follow(await ask(call)).catch((error) => tell(error.message));

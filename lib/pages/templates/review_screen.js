@@ -100,14 +100,16 @@ class Viewer {
     this.decorate(pen, this.view);
   }
 
-  /** Two corners around the animals in those frames of the loop that have come, or null if they are never seen. */
+  /** Two corners around the animals in those frames of `stretch` that have come, or null if they are never seen. */
   closeUp() {
     const points = [];
-    for (let frame = this.from; frame < this.to; frame += Math.ceil((this.to - this.from) / 30)) {
+    const { start, stop } = this.stretch;
+    for (let frame = start; frame < stop; frame += Math.ceil((stop - start) / 30)) {
       points.push(...(poses.at(this.recording.id, frame).value?.points[frame % POSE_CHUNK] ?? []).flat().filter(isKnown));
     }
     const corner = (extreme, margin) => [0, 1].map((axis) => extreme(...points.map((point) => point[axis])) + margin);
-    return points.length ? [corner(Math.min, -this.recording.bodyLength), corner(Math.max, this.recording.bodyLength)] : null;
+    const margin = this.recording.bodyLength / 2;
+    return points.length ? [corner(Math.min, -margin), corner(Math.max, margin)] : null;
   }
 
   pause() {
