@@ -96,5 +96,10 @@ def test_when_an_animal_is_there(fps, seen_s, strays_s, there_s):
     assert (tracked_spans(seen, fps) / fps).tolist() == there_s
 
 
+def test_glimpses_between_long_losses_are_no_tracking():
+    seen = np.repeat(np.arange(3000)[:, None] % 300 < 30, 8, axis=1)
+    assert not len(tracked_spans(seen, 30))
+
+
 def test_an_animal_is_there_in_a_recording_of_a_few_frames():
     assert [tracked_spans(np.ones((frames, 8), bool), 30).tolist() for frames in (1, 9)] == [[[0, 1]], [[0, 9]]]

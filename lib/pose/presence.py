@@ -13,7 +13,8 @@ MIN_STAY_S = 2.0
 def tracked_spans(seen: np.ndarray, fps: float) -> np.ndarray:
     """From bool [frames, body nodes] of one animal to the spans in which it is there.
 
-    A span starts and ends with a clear sighting, and never goes without one for `MAX_LOST_S`.
+    A span starts and ends with a clear sighting, and never goes without one for `MAX_LOST_S`. It also needs
+    `MIN_SEEN_SHARE` as a whole: glimpses between long losses show too little of what the animal does.
     """
     frames, half = len(seen), round(NEIGHBOURHOOD_S * fps / 2)
     points = np.einsum("fn->f", seen.view(np.uint8))
@@ -22,4 +23,7 @@ def tracked_spans(seen: np.ndarray, fps: float) -> np.ndarray:
     nearby = (so_far[2 * half + 1 :] - so_far[:frames]) / (2 * half + 1)
     sightings = runs((points > 0) & (nearby >= MIN_SEEN_SHARE * points.max(initial=0)))
     spans = merged(sightings, min_gap=round(MAX_LOST_S * fps))
-    return spans[spans[:, 1] - spans[:, 0] >= min(MIN_STAY_S * fps, frames / 2)]
+    lengths = spans[:, 1] - spans[:, 0]
+    seen_points = so_far[spans[:, 1] + half] - so_far[spans[:, 0] + half]
+    is_seen_enough = seen_points >= MIN_SEEN_SHARE * points.max(initial=0) * lengths
+    return spans[is_seen_enough & (lengths >= min(MIN_STAY_S * fps, frames / 2))]
