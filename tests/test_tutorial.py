@@ -38,7 +38,9 @@ def table(folder, name):
 
 
 def rows_of(folder, name, recording):
-    return table(folder, name).query("recording == @recording", local_dict={"recording": recording})
+    """Without those of the rules."""
+    rows = table(folder, name)
+    return rows[(rows["recording"] == recording) & ~rows["behaviour"].str.startswith("rule_")]
 
 
 def frames_of(bouts):
@@ -76,7 +78,7 @@ def test_what_is_unknown_is_na(lab):
     sniffing_only = rows_of(results, "summary", "cage11")
     assert len(sniffing_only) == 7
     assert (sniffing_only["total_s"].notna() == (sniffing_only["behaviour"] == "sniff")).all()
-    badly_tracked = table(results, "summary").query("group == @ODD_GROUP")
+    badly_tracked = rows_of(results, "summary", "'" + ODD_NAME)
     assert badly_tracked.dropna(subset="total_s")[["animal", "behaviour"]].to_numpy().tolist() == [["resident", "rear"]]
     assert set(rows_of(results, "summary", "cage5")["covered_s"]) == {40}
     assert set(rows_of(results, "summary", "cage3")["latency_from_s"]) == {10}
@@ -163,7 +165,7 @@ def test_one_recording_of_one_animal_gives_results_without_scores(tmp_path, monk
     write_labs(Path("data"), [Lab("Alone", tuple(PARTS), mice=1, videos=1, seconds=40, actions=("rear",))])
     assert main(["run", "--set=min_steps=5", "--set=epochs=1", "--set=width=16", "--set=blocks=2", *THREADS]) == 0
     assert main(["export", "--out", "results"]) == main(["report", "--out", "report.html"]) == 0
-    assert table(Path("results"), "summary")["source"].tolist() == ["labels", "model"]
+    assert table(Path("results"), "summary").query("behaviour == 'rear'")["source"].tolist() == ["labels", "model"]
     assert "the accuracy is unknown" in Path("report.html").read_text(encoding="utf-8")
 
 
