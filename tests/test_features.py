@@ -95,7 +95,7 @@ def test_stretches_join_into_the_whole(tracks, monkeypatch):
 
 
 def test_features_are_taken_by_name(tracks):
-    names = ("pair.gap", "distance.agent.nose.target.tail_base", "agent.length")
+    names = ("pair.gap", "contact.nose.tail_base", "agent.length")
     rows = rows_of(record(tracks), inputs=c.Inputs(EVERYTHING.graph[:16], names))
     np.testing.assert_array_equal(rows[:, 16:], rows_of(record(tracks))[:, [NAMES.index(name) for name in names]])
 
@@ -253,11 +253,15 @@ def test_features_equal_plain_numpy():
     recording = record(make_tracks())
     rows, expected = rows_of(recording), plain_features(motion_of(recording))
     for i, name in enumerate(NAMES):
-        if not re.search(r"target\.|^(sighted|distance|landmark)|forepaw|tail_midpoint", name):
+        if not re.search(r"target\.|^(sighted|distance|contact|landmark)|forepaw|tail_midpoint", name):
             np.testing.assert_allclose(rows[:, i], expected[name], atol=3e-3, err_msg=name)
     position = measure_motion(recording, RATE, EVERYTHING).position
-    distance = abs(position[0, :, NODES.index("forepaw_left")] - position[1, :, r.NOSE]) ** 0.5
-    np.testing.assert_allclose(rows[:, NAMES.index("distance.agent.forepaw_left.target.nose")], distance, atol=3e-3)
+    own, other = abs(position[0, :, NODES.index("forepaw_left")] - position[..., r.NOSE])
+    for name, values in {
+        "distance.agent.forepaw_left.nose": own**0.5,
+        "contact.forepaw_left.nose": 3 * np.exp(-4 * other),
+    }.items():
+        np.testing.assert_allclose(rows[:, NAMES.index(name)], values, atol=3e-3)
 
 
 def test_sightings_ignore_confused_animals_and_points_that_were_filled_in(tracks):

@@ -28,12 +28,7 @@ class Column(NamedTuple):
     odd: bool = False  # changes sign in a mirror
     social: bool = False  # needs the target
     points: tuple[Point, ...] = ()  # is 0 without one of these
-    landmark: str = ""  # is 0 without this
-
-    @property
-    def is_optional(self) -> bool:
-        """Whether 0 means that something is not there, and is no value."""
-        return bool(self.landmark or (self.points and not self.name.startswith("sighted")))
+    optional: bool = False  # 0 is no value, but says that its point or landmark is not there
 
 
 def _vector(name: str) -> list[Column]:
@@ -126,6 +121,8 @@ LANDMARK = [  # in cm, since an object does not grow with the animal
     Column("gaze_cos"),
     Column("nose_approach"),
     Column("center_approach"),
+    Column("nose_contact"),
+    Column("neck_contact"),
 ]
 
 
@@ -142,7 +139,7 @@ def node_columns(nodes: Sequence[str], roles: Sequence[str] = ROLES) -> list[Col
     return [
         column
         for role, node in product(roles, nodes)
-        for column in _named(f"{role}.{node}", channels, role == "target", points=((role, node),))
+        for column in _named(f"{role}.{node}", channels, role == "target", points=((role, node),), optional=True)
     ]
 
 
@@ -155,12 +152,15 @@ def animal_columns(roles: Sequence[str] = ROLES) -> list[Column]:
 
 
 def distance_columns(nodes: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
-    """Between every two points, of one animal or of both."""
+    """Between every two points: the distance within an animal, and between the two their contact."""
     columns = []
     for ends in combinations(product(roles, nodes), 2):
         (role, node), (other_role, other_node) = sorted(ends)
-        name = f"distance.{role}.{node}.{other_role}.{other_node}"
-        columns.append(Column(name, sized=True, social="target" in (role, other_role), points=ends))
+        if role == other_role:
+            column = Column(f"distance.{role}.{node}.{other_node}", sized=True, social=role == "target", optional=True)
+        else:
+            column = Column(f"contact.{node}.{other_node}", social=True)
+        columns.append(column._replace(points=ends))
     return columns
 
 
@@ -174,7 +174,7 @@ def landmark_columns(landmarks: Sequence[str], roles: Sequence[str] = ROLES) -> 
     return [
         column
         for role, landmark in product(roles, landmarks)
-        for column in _named(f"landmark.{role}.{landmark}", LANDMARK, role == "target", landmark=landmark)
+        for column in _named(f"landmark.{role}.{landmark}", LANDMARK, role == "target", optional=True)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -118,7 +119,11 @@ def _near_landmark(landmark: Landmark, position: np.ndarray, velocity: np.ndarra
     bearing = towards[:, 1] * axis.conj()
     gaze = towards[:, 0] * unit(position[:, NOSE] - position[:, NECK]).conj()
     approach = (velocity[:, [NOSE, CENTER]] * towards.conj()).real
-    return np.column_stack([root(distances), bearing.imag, bearing.real, gaze.imag, gaze.real, root(approach)])
+    contact = _contact(
+        distances[:, :2].clip(min=0) / (2 * LANDMARK_UNIT_CM)
+    )  # a point stands for an object of some size
+    angles = bearing.imag, bearing.real, gaze.imag, gaze.real
+    return np.column_stack([root(distances), *angles, root(approach), contact])
 
 
 def _partners(m: Motion, agent: int, target: int, first: int, last: int) -> np.ndarray:
@@ -180,7 +185,15 @@ def _write_distances(
                 points[role * nodes + node] = m.position[own, t, node] if is_present else UNKNOWN
         for column in wanted:
             between = points[ends[column, 0]] - points[ends[column, 1]]
-            rows[i, column] = math.sqrt(length(between)) if known(between) else 0.0
+            if known(between):
+                is_own = (ends[column, 0] < nodes) == (ends[column, 1] < nodes)
+                rows[i, column] = math.sqrt(length(between)) if is_own else _contact(length(between))
+
+
+@kernel
+def _contact(body_lengths: Any) -> Any:
+    """Fades within half a body, so that all its range goes to what touches what."""
+    return 3 * np.exp(-4 * body_lengths)
 
 
 @inlined

@@ -34,5 +34,5 @@ def build_network(s: Settings, inputs: Inputs, vocabulary: Vocabulary) -> Networ
         outputs=len(vocabulary.actions),
     )
     flat = inputs.columns[len(inputs.graph) :]
-    network.optional.copy_(torch.tensor([column.is_optional for column in flat]))
+    network.optional.copy_(torch.tensor([column.optional for column in flat]))
     return network

@@ -21,7 +21,7 @@ MAX_HOURS = 2.0  # with more labels than this, the network wins
 MIN_POSITIVE_STEPS = 20
 ROWS = 3000, 9000  # inside the action and outside it, at most
 SCREENING_ROWS = 3000
-KEPT_MEANS = 96
+KEPT_MEANS = 160
 LEAF = -1
 
 
@@ -87,7 +87,7 @@ def fit_forest(
         np.argsort(-screen.fit(table(screened, means), is_action[screened]).feature_importances_)[:KEPT_MEANS]
     ]
     booster = HistGradientBoostingClassifier(
-        max_leaf_nodes=15, l2_regularization=1.0, max_features=0.3, max_bins=63, early_stopping=False, random_state=seed
+        max_leaf_nodes=8, l2_regularization=5.0, max_features=0.15, max_bins=63, early_stopping=False, random_state=seed
     )
     booster.fit(table(np.arange(len(steps)), means), is_action)
     odds_in_sample, odds = len(drawn[0]) / len(drawn[1]), len(classes[0]) / len(classes[1])

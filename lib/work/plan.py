@@ -14,7 +14,7 @@ from ..data.video import Pair
 from ..pose.columns import Column, Inputs, column_groups
 
 RATES = (7.5, 10.0, 15.0)
-STEPS_A_SHORT_BOUT = 3
+STEPS_A_SHORT_BOUT = 3.3
 WINDOW = 64
 POOR_TRACKING = 0.1  # of the points missing
 CACHE_BYTES = 14.5e9  # of stages 1 and 2 together
