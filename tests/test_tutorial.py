@@ -14,6 +14,7 @@ from tutorial_files import (
     ODD_NAME,
     PARTS,
     ROOT,
+    blocks,
     commands,
     followed_tutorial,
     simulated,
@@ -38,9 +39,7 @@ def table(folder, name):
 
 
 def rows_of(folder, name, recording):
-    """Without those of the rules."""
-    rows = table(folder, name)
-    return rows[(rows["recording"] == recording) & ~rows["behaviour"].str.startswith("rule_")]
+    return table(folder, name).query("recording == @recording", local_dict={"recording": recording})
 
 
 def frames_of(bouts):
@@ -51,8 +50,18 @@ def export(lab, out, *options):
     return main(["export", "--work", str(lab / "work"), "--out", str(out), *options, *THREADS])
 
 
+def test_the_first_day_needs_pose_alone(lab, tmp_path, monkeypatch):
+    shutil.copytree(lab / "pose", tmp_path / "pose")
+    (tmp_path / "recordings.csv").write_text(blocks("csv")[0], encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    assert [main(command) for command in commands(0)] == [0, 0, 0]
+    close = table(tmp_path / "first_day", "summary").query("behaviour == 'rule_close'")
+    assert (close["total_s"] > 0).tolist() == [True] * 4
+    assert "knockout" in (tmp_path / "first_day.html").read_text(encoding="utf-8")
+
+
 def test_four_commands_give_every_recording_a_source(lab):
-    assert [command[0] for command in commands(0)] == ["import", "run", "export", "report"]
+    assert [command[0] for command in commands(1)] == ["import", "run", "export", "report"]
     recordings = read_table(lab / "results" / "recordings.csv", ["recording"])
     expected = {f"cage{n}": "labels" for n in (1, 2, 3, 4, 5, 6, 11)} | dict.fromkeys(
         ("cage7", "cage8", ODD_NAME), "model"
@@ -78,7 +87,7 @@ def test_what_is_unknown_is_na(lab):
     sniffing_only = rows_of(results, "summary", "cage11")
     assert len(sniffing_only) == 7
     assert (sniffing_only["total_s"].notna() == (sniffing_only["behaviour"] == "sniff")).all()
-    badly_tracked = rows_of(results, "summary", "'" + ODD_NAME)
+    badly_tracked = table(results, "summary").query("group == @ODD_GROUP")
     assert badly_tracked.dropna(subset="total_s")[["animal", "behaviour"]].to_numpy().tolist() == [["resident", "rear"]]
     assert set(rows_of(results, "summary", "cage5")["covered_s"]) == {40}
     assert set(rows_of(results, "summary", "cage3")["latency_from_s"]) == {10}
@@ -126,7 +135,7 @@ def test_an_export_touches_only_its_own_files(lab, tmp_path, capsys):
     mine = [out / "notes.txt", out / "bento" / "mine.annot", next((out / "bento").glob("cage1_*"))]
     for path in mine:
         path.write_text("mine", encoding="utf-8")
-    data = shutil.copytree(lab / "data", tmp_path / "data")
+    data = shutil.copytree(lab / "study", tmp_path / "data")
     (data / "train.csv").unlink()
     assert export(lab, out, "--data", str(data)) == 0
     mine[2] = mine[2].with_suffix(".edited1.annot")
@@ -145,10 +154,10 @@ def test_next_month_needs_only_the_model(lab, tmp_path, monkeypatch, capsys):
     rows += "pose/cage7.csv,30,12,control,resident\npose/cage8.csv,30,12,control,resident\n"
     (tmp_path / "new.csv").write_text(rows, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    importing, exporting = commands(1)
+    importing, exporting = commands(3)
     assert main(importing) == 0
-    broken = table(tmp_path / "new_data", "test").query("name == 'cage8'")["video_id"].item()
-    next(tmp_path.glob(f"new_data/*/*/{broken}.parquet")).write_bytes(b"cut short")
+    broken = table(tmp_path / "new_study", "test").query("name == 'cage8'")["video_id"].item()
+    next(tmp_path.glob(f"new_study/*/*/{broken}.parquet")).write_bytes(b"cut short")
     assert main(exporting) == 0
 
     results = tmp_path / "new_results"
@@ -165,13 +174,13 @@ def test_one_recording_of_one_animal_gives_results_without_scores(tmp_path, monk
     write_labs(Path("data"), [Lab("Alone", tuple(PARTS), mice=1, videos=1, seconds=40, actions=("rear",))])
     assert main(["run", "--set=min_steps=5", "--set=epochs=1", "--set=width=16", "--set=blocks=2", *THREADS]) == 0
     assert main(["export", "--out", "results"]) == main(["report", "--out", "report.html"]) == 0
-    assert table(Path("results"), "summary").query("behaviour == 'rear'")["source"].tolist() == ["labels", "model"]
+    assert table(Path("results"), "summary")["source"].tolist() == ["labels", "model"]
     assert "the accuracy is unknown" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_the_docs_name_every_file_and_column(lab):
     documented = set(re.findall(r"`([\w./]+)`", (ROOT / "docs" / "results.md").read_text(encoding="utf-8")))
-    own = set(table(lab / "data", "train").columns)
+    own = set(table(lab / "study", "train").columns)
     for path in (lab / "results").glob("*.csv"):
         columns = [] if path.stem == "boris" else table(path.parent, path.stem).columns
         assert {path.name, *(re.sub("_(mean|sem)$", "", name) for name in columns)} - own <= documented

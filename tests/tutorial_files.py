@@ -80,10 +80,10 @@ def write_lab_files(folder):
     for number in range(1, 13):
         write_pose(folder, number)
     write_boris(folder, [1, 2, 3, 4, 5, 6, 11])
-    table = pd.read_csv(io.StringIO(blocks("csv")[0]), dtype=str)
+    table = pd.read_csv(io.StringIO(blocks("csv")[1]), dtype=str)
     extra = pd.DataFrame(EXTRA_ROWS).assign(fps="30", px_per_cm="12", mouse1_track="resident")
     pd.concat([table, extra]).to_csv(folder / "recordings.csv", index=False, encoding="utf-8-sig")
-    (folder / "new.csv").write_text(blocks("csv")[1], encoding="utf-8")
+    (folder / "new.csv").write_text(blocks("csv")[2], encoding="utf-8")
     (folder / "dataset.toml").write_text(blocks("toml")[0], encoding="utf-8")
 
 
@@ -91,7 +91,7 @@ def followed_tutorial(temporary):
     """The folder after the four commands, with a tiny network. They share a new process, and its spawned workers."""
     folder = temporary / "Mäuse и 鼠"
     write_lab_files(folder)
-    lines = [command + [f"--set={setting}" for setting in TINY if command[0] == "run"] for command in commands(0)]
+    lines = [command + [f"--set={setting}" for setting in TINY if command[0] == "run"] for command in commands(1)]
     script = f"from lib.cli import main; raise SystemExit(any(main(line) for line in {lines!r}))"
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "2"}
     done = subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True)
