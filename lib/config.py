@@ -58,6 +58,7 @@ class Settings:
     seed: int = _number("training", 0, 0, 2**31)
     folds: int = _number("training", 4, 1, 100)
     repeats: int = _number("training", 1, 1, 100)
+    students: int = _number("training", 1, 0, 100)
     labelled_videos: int = _number("training", 0, 0)
     init: str = _free("training", "")
     epochs: float = _number("training", 0.0, 0)
@@ -112,11 +113,9 @@ class Settings:
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "best": {
-        "epochs": 16.0,
-        "max_steps": 2000,
-        "folds": 4,
+        "max_steps": 3000,
         "repeats": 6,
-        "mirror_views": True,
+        "students": 4,
         "prediction_window": 128,
     },
     "competition": {
@@ -130,6 +129,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "dropout": 0.1,
         "window": 256,
         "folds": 5,
+        "students": 0,
         "epochs": 40.0,
         "max_steps": 40_000,
         "batch": 128,

@@ -11,6 +11,19 @@ MASKED = -1e4  # an attention score that softmax turns to 0, and that float16 ca
 OFFSET_GAIN = 8.0  # lets embeddings that start at 0 reach the size of "unknown" within a short training
 
 
+class Pointwise(nn.Linear):
+    """A linear layer on each step of [B, T, in]. In float32, a CPU does it up to twice as fast as a convolution."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+            return super().forward(x)
+        channels_last = x[:, None].permute(0, 3, 1, 2)
+        # Dilating a 1 x 1 kernel changes nothing, but keeps torch from handing it back to its linear layer's routine.
+        return (
+            F.conv2d(channels_last, self.weight[..., None, None], self.bias, dilation=2).permute(0, 2, 3, 1).squeeze(1)
+        )
+
+
 class GraphAttention(nn.Module):
     """One GAT layer on a fully connected graph. Distance biases each edge; absent nodes are not attended to."""
 
@@ -54,8 +67,8 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
+        self.qkv = Pointwise(width, 3 * width)
+        self.out = Pointwise(width, width)
 
     def forward(self, x: Tensor, valid: Tensor | None) -> Tensor:
         q, k, v = (part.transpose(1, 2) for part in self.qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(2))
@@ -73,10 +86,10 @@ class ConvFFN(nn.Module):
 
     def __init__(self, width: int, hidden: int, kernel: int) -> None:
         super().__init__()
-        self.expand = nn.Linear(width, hidden)
+        self.expand = Pointwise(width, hidden)
         # As a 2-D convolution it takes [B, T, hidden] as it lies in memory (channels last), without a transpose.
         self.depthwise = nn.Conv2d(hidden, hidden, (1, kernel), padding=(0, kernel // 2), groups=hidden)
-        self.contract = nn.Linear(hidden, width)
+        self.contract = Pointwise(hidden, width)
 
     def forward(self, x: Tensor, valid: Tensor | None) -> Tensor:
         h = without_padding(F.gelu(self.expand(x)), valid)
@@ -105,8 +118,8 @@ class Squeezeformer(nn.Module):
         self.before, self.middle, self.after = (
             nn.ModuleList(Block(width, heads, expansion, kernel, dropout) for _ in range(count)) for count in counts
         )
-        self.squeeze = nn.Linear(2 * width, width)
-        self.restore = nn.Linear(width, 2 * width)
+        self.squeeze = Pointwise(2 * width, width)
+        self.restore = Pointwise(width, 2 * width)
 
     def forward(self, x: Tensor, valid: Tensor | None) -> Tensor:
         """[B, T, D] -> [B, T, D]"""
@@ -132,7 +145,7 @@ class FiLM(nn.Module):
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
         self.generate = nn.Sequential(nn.Linear(context, context), nn.LeakyReLU(), nn.Dropout(dropout), last)
-        self.out = nn.Linear(width, width)
+        self.out = Pointwise(width, width)
 
     def scale_and_shift(self, context: Tensor) -> tuple[Tensor, Tensor]:
         gamma, beta = self.generate(context)[:, None].chunk(2, dim=-1)
@@ -192,10 +205,10 @@ class Network(nn.Module):
         self.graph = graph
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.register_buffer("optional", torch.zeros(features - graph[0] * graph[1]), persistent=False)
+        self.register_buffer("optional", torch.zeros(features - graph[0] * graph[1]).bool(), persistent=False)
         self.spatial = spatial
         self.from_graph = nn.Linear(graph_width, width)
-        self.from_pair = nn.Linear(features - graph[0] * graph[1], width)
+        self.from_pair = Pointwise(features - graph[0] * graph[1], width)
         self.temporal, self.norm = temporal, nn.LayerNorm(width)
         self.context, self.fusion = context, fusion
         self.head = nn.Linear(width, outputs)
@@ -208,8 +221,8 @@ class Network(nn.Module):
         nodes = ((raw - mean[:split]) * scale[:split]).unflatten(-1, self.graph)
         raw = raw.unflatten(-1, self.graph)
         skeletons = self.spatial(nodes, raw[..., :2], raw[..., -1].contiguous())
-        centred = pair - mean[split:] * (1 - (pair == 0) * self.optional.to(pair.dtype))
-        return self.from_graph(skeletons) + self.from_pair(centred * scale[split:])
+        flat = torch.addcmul(-mean[split:] * scale[split:], pair, scale[split:])
+        return self.from_graph(skeletons) + self.from_pair(flat.masked_fill_(pair.logical_not() & self.optional, 0))
 
     def logits(self, tokens: Tensor, ids: Tensor, valid: Tensor | None = None) -> Tensor:
         """[B, T, D] -> [B, T, outputs]. `valid` [B, T] is False on padding, which comes last."""

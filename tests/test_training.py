@@ -58,7 +58,7 @@ def chosen(*entries, **changes):
 
 
 def test_the_rate_follows_the_bouts_unless_it_is_set():
-    brief, long = (entry(bouts=[("sniff", 0, frames)]) for frames in (6, 40))
+    brief, long = (entry(bouts=[("sniff", 1, stop)]) for stop in (7, 39))
     assert (chosen(brief)[0].rate, chosen(long)[0].rate, chosen(brief, rate=5)[0].rate) == (15, 7.5, 5)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,8 @@ from ..predict.inference import Ensemble, Question, at_frames, blended
 from ..predict.model_folder import Member, read_model
 from ..training import hardware
 from ..training.augment import SWAPPED
-from ..training.members import Design, MemberJob, Start, fit_member, pretrained
-from ..training.splits import Block, assign_blocks, tied_labs
+from ..training.members import Design, MemberJob, Start, fit_member, fit_student, pretrained, student_length
+from ..training.splits import NEVER_HELD_OUT, Block, assign_blocks, tied_labs
 from ..training.targets import FULL
 from ..work.folder import WorkDir
 from ..work.keys import digest
@@ -59,21 +60,29 @@ def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], trai
     with hardware.process_group(device):
         if settings.pretrain_epochs:
             start = pretrained(work.root / "pretrained", streams, design, start)
-        _run_jobs(jobs, design, start, device)
+        seconds = _seconds_each(len(jobs), settings)
+        _run_jobs(partial(fit_member, start=start, seconds=seconds), jobs, design, "networks")
+        students = _students(jobs, settings, [stream for stream in streams if stream.targets])
+        teach = partial(fit_student, teachers=[job.weights for job in jobs], seconds=seconds)
+        _run_jobs(teach, students, design, "students")
         if hardware.rank() > 0:
             return
     tree_shares = _store_held_out(jobs, blocks, design, training)
     members = [
         _member(job, design, tree_shares).to_json() | {"fold": job.fold, "curve": read_tensors(job.weights)[1]}
-        for job in jobs
+        for job in students or jobs
     ]
+    curves = [read_tensors(job.weights)[1] for job in jobs]
     held_out = sorted({block.video for block in blocks})
     record = {"settings": vars(settings), "data": data_key(catalogue), "members": members, "held_out": held_out}
-    write_json(training.record, record | {"folds": blocks})
+    write_json(training.record, record | {"folds": blocks, "curves": curves})
     if joined := [f"{action} ({share:.0%})" for action, share in tree_shares.items() if share]:
         say(f"Boosted trees join the network for {', '.join(joined)}.")
-    updates = sum(member["curve"][-1]["step"] for member in members)
-    say(f"3. training: {len(jobs)} network(s), {updates} updates on {device.type}, {monotonic() - started:.0f} s")
+    networks = (
+        f"{len(jobs)} network(s) of {curves[0][-1]['step']} updates"
+        + f", distilled into {len(students)}" * bool(students)
+    )
+    say(f"3. training: {networks}, on {device.type}, {monotonic() - started:.0f} s")
 
 
 def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Start | None]:
@@ -113,19 +122,38 @@ def _jobs(streams: list[Stream], blocks: list[Block], settings: Settings, folder
     return jobs
 
 
-def _run_jobs(jobs: list[MemberJob], design: Design, start: Start | None, device: torch.device) -> None:
-    """Small networks use one core well and several badly, so on a CPU the members train side by side."""
+def _students(jobs: list[MemberJob], settings: Settings, streams: list[Stream]) -> list[MemberJob]:
+    """The few networks that stand for all in the finished model. A study small enough for trees keeps them all."""
+    if len(jobs) <= settings.students or any(job.trees and read_tensors(job.trees)[1] for job in jobs):
+        return []
+    weights = [jobs[0].weights.with_stem(f"student_{number}") for number in range(settings.students)]
+    return [MemberJob(number, NEVER_HELD_OUT, path, None, streams, [], []) for number, path in enumerate(weights)]
+
+
+def _side_by_side(jobs: int, settings: Settings) -> int:
+    """Small networks use one core well and several badly, so on a CPU each trains on its own."""
+    is_one_cpu = hardware.find_device(settings).type == "cpu" and hardware.world_size() == 1
+    return min(jobs, worker_count(settings)) if is_one_cpu else 1
+
+
+def _seconds_each(jobs: int, settings: Settings) -> float:
+    """A network's share of `minutes`, with time kept for the students."""
+    rounds: float = math.ceil(jobs / _side_by_side(jobs, settings))
+    if 0 < settings.students < jobs:
+        rounds += math.ceil(settings.students / _side_by_side(settings.students, settings)) * student_length(settings)
+    return settings.minutes * 60 / rounds
+
+
+def _run_jobs(fit: Callable[..., None], jobs: list[MemberJob], design: Design, description: str) -> None:
     settings = design.settings
-    together = min(len(jobs), worker_count(settings)) if device.type == "cpu" and hardware.world_size() == 1 else 1
-    seconds = settings.minutes * 60 / math.ceil(len(jobs) / together)
     remaining = [job for job in jobs if not all(path.exists() for path in (job.weights, job.trees) if path)]
     hardware.wait_for_all()
-    if together > 1:
-        fit = partial(fit_member, replace(design, settings=replace(settings, workers=1)), start, seconds)
-        list(parallel_map(fit, remaining, replace(settings, backend="processes"), "networks"))
+    if _side_by_side(len(jobs), settings) > 1:
+        on_one_core = partial(fit, replace(design, settings=replace(settings, workers=1)))
+        list(parallel_map(on_one_core, remaining, replace(settings, backend="processes"), description))
     else:
         for job in remaining:
-            fit_member(design, start, seconds, job)
+            fit(design, job)
 
 
 def _member(job: MemberJob, design: Design, tree_shares: dict[str, float]) -> Member:

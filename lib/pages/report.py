@@ -143,8 +143,7 @@ def _model_figures(
     sources: Sources, survey: Survey, agreement: pd.DataFrame | None, colours: Colours, groups: Groups
 ) -> dict[str, draw.Panels]:
     figures = {}
-    members = [member for training in sources.trainings for member in read_json(training.record)["members"]]
-    if curves := [member["curve"] for member in members if member.get("curve")]:
+    if curves := [curve for training in sources.trainings for curve in read_json(training.record)["curves"]]:
         figures["curves"] = draw.training_curves(curves)
     if agreement is None:
         return figures

@@ -1,5 +1,7 @@
 """Train one member of a model from cached streams and save it; or the pretrained start of all members."""
 
+import copy
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +32,9 @@ from .splits import Block
 from .supervised import Batches
 from .targets import UNSCORED
 
-NOT_FOR_PRETRAINING = {"seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss", "trees"}
+NOT_FOR_PRETRAINING = {"seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss", "trees", "students"}
+STUDENT_LENGTH = 0.6  # of one teacher's training, for each of up to `MAX_TEACHERS_A_FOLD`
+MAX_TEACHERS_A_FOLD = 3
 GUARD_S = 1.0  # on each side of a held-out block, or a bout across its edge would be learnt
 
 
@@ -94,13 +98,14 @@ def make_batches(streams: list[Stream], targets: Arrays | None, design: Design) 
     return Batches(sampler, Augmenter(settings, design.inputs, streams, undirected, device))
 
 
-def fit_member(design: Design, start: Start | None, seconds: float, job: MemberJob) -> None:
+def fit_member(design: Design, job: MemberJob, start: Start | None, seconds: float) -> None:
     seed = design.settings.seed * 1000 + job.number
     targets = Targets(job.training, [block for block in job.blocks if block.fold == job.fold], design.settings.rate)
     if job.trees and not job.trees.exists() and hardware.rank() == 0:
         with threadpool_limits(1):
             trees.write_forests(job.trees, _fit_forests(design, job.training, targets, seed))
-    _fit_network(design, start, seconds, job, targets, seed)
+    if not job.weights.exists():
+        _fit_network(design, start, seconds, job, targets, seed)
 
 
 def _fit_forests(design: Design, streams: list[Stream], targets: Targets, seed: int) -> dict[str, trees.Forest]:
@@ -130,7 +135,7 @@ def _fit_network(
     held_out = (
         make_batches(job.held_out, Targets(job.held_out, learnt_from, settings.rate), design) if job.held_out else None
     )
-    network = _new_network(training, design, seed)
+    network = _normalised_network(training, design, seed)
     network.head.bias.data.copy_(training.sampler.frequency.logit(eps=0.01) / 2)  # near where the loss will put it
     if start:
         take_weights(network, design, read_tensors(start.weights[job.number % len(start.weights)])[0], start)
@@ -138,6 +143,26 @@ def _fit_network(
     losses = supervised.make_losses(training, held_out, count, settings, plan.dtype)
     curve = fit(network, losses[0], plan, losses[1], _checkpoint(job.weights), f"network {job.number + 1}")
     _save(job.weights, network, curve)
+
+
+def student_length(settings: Settings) -> float:
+    """As a share of one teacher's training. More teachers have more to teach."""
+    return STUDENT_LENGTH * min(settings.repeats, MAX_TEACHERS_A_FOLD)
+
+
+def fit_student(design: Design, job: MemberJob, teachers: list[Path], seconds: float) -> None:
+    """Teach one network to answer as all the teachers do together, on all the labelled time. It starts as one of them."""
+    settings, seed = design.settings, design.settings.seed * 1000 + len(teachers) + job.number
+    training = make_batches(job.training, Targets(job.training, [], settings.rate), design)
+    networks = [_new_network(design, training.sampler.device, seed).eval() for _ in teachers]
+    for network, path in zip(networks, teachers):
+        network.load_state_dict(read_tensors(path)[0])
+    student, length = copy.deepcopy(networks[job.number]), student_length(settings)
+    plan, count = supervised.make_plan(student, training, settings, settings.epochs, seed, seconds * length)
+    updates = read_tensors(teachers[0])[1][-1]["step"]
+    plan = replace(plan, updates=math.ceil(updates * length), patience=0)
+    loss = supervised.make_distilling_loss(training, networks, count, plan.dtype)
+    _save(job.weights, student, fit(student, loss, plan, None, _checkpoint(job.weights), f"student {job.number + 1}"))
 
 
 def pretrained(folder: Path, streams: list[Stream], design: Design, start: Start | None) -> Start:
@@ -151,17 +176,21 @@ def pretrained(folder: Path, streams: list[Stream], design: Design, start: Start
     hardware.wait_for_all()
     if not is_cached:
         batches = make_batches(streams, None, design)
-        network = _new_network(batches, design, seed=0)
+        network = _normalised_network(batches, design, seed=0)
         if start:
             take_weights(network, design, read_tensors(start.weights[0])[0], start)
         _save(path, network, pretraining.pretrain(network, batches, design.inputs, design.settings, _checkpoint(path)))
     return Start([path], design.inputs, design.vocabulary)
 
 
-def _new_network(batches: Batches, design: Design, seed: int) -> Network:
+def _new_network(design: Design, device: torch.device, seed: int) -> Network:
     torch.set_num_threads(max(worker_count(design.settings) // hardware.world_size(), 1))
     torch.manual_seed(seed)
-    network = build_network(design.settings, design.inputs, design.vocabulary).to(batches.sampler.device)
+    return build_network(design.settings, design.inputs, design.vocabulary).to(device)
+
+
+def _normalised_network(batches: Batches, design: Design, seed: int) -> Network:
+    network = _new_network(design, batches.sampler.device, seed)
     supervised.set_normalisation(network, batches.sampler, batches.augmenter.views, design.settings)
     return network
 

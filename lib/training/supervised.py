@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..config import Settings
@@ -20,7 +21,7 @@ from .sampling import Batch, Sampler
 MIN_DEVIATION = 0.1  # a column that barely varies in training must not explode on other data
 SAMPLE_WINDOWS = 256
 HELD_OUT_WINDOWS = 128
-DRAWN_PER_ROOT_STEP = 5500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
+DRAWN_PER_ROOT_STEP = 4500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
 CPU_MICRO_BATCH = 2**22  # width x steps that a CPU takes at once, which bounds its memory
 
 
@@ -71,7 +72,7 @@ def set_normalisation(network: Network, sampler: Sampler, views: Views, settings
     rows = views(sampler.draw(SAMPLE_WINDOWS).features[:, ::4], view, torch.float32).flatten(0, 1)
     nodes, channels = network.graph
     graph, flat = rows[:, : nodes * channels].reshape(-1, channels), rows[:, nodes * channels :]
-    counts = (1 - (flat == 0) * network.optional).sum(0).clamp(min=1)
+    counts = ((flat != 0) | ~network.optional).sum(0).clamp(min=1)
     mean = flat.sum(0) / counts
     deviation = (flat.square().sum(0) / counts - mean.square()).clamp(min=0).sqrt()
     network.mean.copy_(torch.cat([graph.mean(0).repeat(nodes), mean]))
@@ -102,3 +103,18 @@ def make_losses(
         return torch.stack([loss_of(model, held_out.augmenter.plain(batch, dtype)) for batch in batches]).mean().item()
 
     return batch_loss, held_out_loss if held_out and held_out.sampler.scored_steps else None
+
+
+def make_distilling_loss(
+    training: Batches, teachers: list[Network], count: int, dtype: torch.dtype
+) -> Callable[[nn.Module], Tensor]:
+    """The loss of a student that learns the teachers' mean. One of them, drawn at random, answers each batch."""
+
+    def batch_loss(model: nn.Module) -> Tensor:
+        batch = training.augmenter(training.sampler.draw(count), dtype)
+        with torch.no_grad():
+            answers = teachers[int(torch.randint(len(teachers), ()))](batch.features, batch.ids, batch.valid)
+        logits, scored = model(batch.features, batch.ids, batch.valid).float(), batch.targets >= 0
+        return F.binary_cross_entropy_with_logits(logits, answers.float().sigmoid(), scored.float())
+
+    return batch_loss

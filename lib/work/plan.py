@@ -33,7 +33,9 @@ def _rate(entries: list[Entry]) -> float:
     """A few steps in a short bout, which is one at the lower quartile of its lab."""
     seconds = defaultdict(list)
     for entry in entries:
-        seconds[entry.video.lab] += [(bout.stop - bout.start) / entry.video.fps for bout in entry.scored_bouts()]
+        edges = {edge for span in entry.scored_spans() for edge in span}  # a bout that reaches one may go on
+        whole = [bout for bout in entry.scored_bouts() if not edges & {bout.start, bout.stop}]
+        seconds[entry.video.lab] += [(bout.stop - bout.start) / entry.video.fps for bout in whole]
     short = [math.log(np.percentile(lengths, 25)) for lengths in seconds.values() if lengths]
     wanted = STEPS_A_SHORT_BOUT / math.exp(np.mean(short)) if short else RATES[0]
     affordable = [rate for rate in RATES if _room(entries, rate) >= len(_papers_inputs().stored)] or [RATES[0]]
