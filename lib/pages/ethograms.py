@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.recording import Recording
 from ..data.spans import frames_before, merged, within
-from ..results.series import LABELS, Findings, Series, animal_name, recording_name, who
+from ..results.series import LABELS, RULE, Findings, Series, animal_name, recording_name, who
 from ..results.uncertainty import Stretch
 from .clips import Clip, frames_a_pose, pack_clip
 from .page import clock
@@ -39,11 +39,11 @@ def ethogram(
     """
     video, notes = findings.video, []
     sources = {"label": findings.labels, "prediction": findings.predictions, "rule": findings.rules}
-    stops = dict.fromkeys(("label", "prediction"), _stop(findings.labels + findings.predictions, allowance.bouts))
-    stops["rule"] = _stop(findings.rules, allowance.bouts)
-    for what, stop in (("labels and predictions", stops["label"]), ("rules", stops["rule"])):
-        if stop is not None:
-            notes.append(f"To keep this page small, {what} are shown only up to {clock(stop / video.fps)}.")
+    shared_stop = _stop(findings.labels + findings.predictions, allowance.bouts)
+    stops = {"label": shared_stop, "prediction": shared_stop, "rule": _stop(findings.rules, allowance.bouts)}
+    for what, last in (("labels and predictions", shared_stop), ("rules", stops["rule"])):
+        if last is not None:
+            notes.append(f"To keep this page small, {what} are shown only up to {clock(last / video.fps)}.")
 
     outcomes = {series: own for both in findings.compared() for series, own in zip(both, _outcomes(*both))}
     rows: dict[tuple, dict[str, Any]] = {}
@@ -59,7 +59,7 @@ def ethogram(
     if not is_complete:
         notes.append(f"To keep this page small, only some bouts can be played, for up to {MAX_SAMPLE_S:g} s.")
     names = [animal_name(video, animal) for animal in recording.animals]
-    clips = [pack_clip(recording, recording.animals, *span, names=names) for span in spans]
+    clips = [pack_clip(recording, recording.animals, start, stop, names=names) for start, stop in spans]
     described = {"name": recording_name(video), "fps": video.fps, "window": findings.window, "notes": notes}
     located = [{"start": start, "stop": stop} for start, stop in spans]
     return described | {"rows": [rows[key] for key in sorted(rows)], "clips": located}, clips
@@ -94,9 +94,9 @@ def _lane(series: Series, outcomes: list[str] | None, uncertain: list[Stretch], 
     outcomes = outcomes or [""] * len(series.bouts)
     is_by_model = series.probability is not None
     return {
-        "note": series.note if is_by_model or series.source in (LABELS, "rule") else series.source,
+        "note": series.note if is_by_model or series.source in (LABELS, RULE) else series.source,
         "covered": series.covered.tolist(),
-        "bouts": [described(*bout, outcome) for bout, outcome in zip(series.bouts.tolist(), outcomes)],
+        "bouts": [described(start, end, outcome) for (start, end), outcome in zip(series.bouts.tolist(), outcomes)],
         "uncertain": [described(stretch.start, stretch.stop, "uncertain") for stretch in uncertain],
     }
 

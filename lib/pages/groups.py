@@ -82,7 +82,7 @@ def measures_by_group(tables: dict[str, pd.DataFrame], groups: Groups) -> list[d
     notes = tables["summary"].groupby(SUBJECT[:2])["note"].unique()
     names = dict(zip(tables["recordings"]["video_id"].astype(str), tables["recordings"]["recording"]))
 
-    measures = []
+    measures: list[dict[str, Any]] = []
     for key, means in parts["groups"].items():
         animals, source = parts["animals"][key], means["source"].iloc[0]
         is_preference = means["preference_index_mean"].notna().any()
@@ -172,7 +172,7 @@ def _time_course(heading: list[str], bins: pd.DataFrame, measure: str, colours: 
         sizes = " to ".join(map(str, sorted({counts.min(), counts.max()})))
         style = ".-" if len(mean) <= 30 else "-"
         key[f"{group} (n = {sizes})"] = axes.plot(minutes, mean, style, color=colours[str(group)], linewidth=1.2)[0]
-    axes.set_ylim((-1.05, 1.05) if measure == "preference_index" else (0, None))
+    axes.set(ylim=(-1.05, 1.05) if measure == "preference_index" else (0, None))
     axes.locator_params(nbins=4)
     return embed_panel(axes, heading, key)
 

@@ -214,7 +214,7 @@ def time_by_recording(agreement: pd.DataFrame, actions: list[str], groups: Colou
         key = {}
         for group, rows in own.groupby(own["group"].where(own["group"].isin(groups), "other groups")):
             x, y = rows["labelled_s"], rows["predicted_s"]
-            style = {"color": groups.get(str(group), MUTED), "ms": 4, "alpha": 0.8, "markeredgewidth": 0}
+            style: dict = {"color": groups.get(str(group), MUTED), "ms": 4, "alpha": 0.8, "markeredgewidth": 0}
             (dots,) = axes.plot(x, y, "o", clip_on=False, rasterized=len(own) > MAX_VECTOR_DOTS, **style)
             ratio = f", {y.sum() / x.sum():.2f} times" if x.sum() else ""
             key[f"{group} (n = {len(rows)}{ratio})"] = dots

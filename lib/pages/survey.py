@@ -176,7 +176,8 @@ def precision_recall(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]
 
 def _missing_by_node(recording: Recording, start: int, stop: int) -> dict[str, float]:
     """The share of points not seen, for the body's nodes and any other that the lab tracks."""
-    missing = 1 - recording.seen[start : stop : (stop - start) // (10 * MAX_SAMPLES) + 1].mean(axis=(0, 1))
+    stride = (stop - start) // (10 * MAX_SAMPLES) + 1
+    missing = 1 - np.mean(recording.seen[start:stop:stride], axis=(0, 1))
     return {
         name: float(missing[node])
         for node, name in enumerate(recording.nodes)

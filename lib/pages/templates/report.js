@@ -158,6 +158,7 @@ function drawEthogram() {
     }
   }
 
+  svg.append(...svg.querySelectorAll(".playing")); // over the lane below it
   const tick_s = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200].find((step) => x(from + step) > 70) ?? 21600;
   y += 4;
   for (let seconds = Math.ceil(from / tick_s) * tick_s; x(seconds) < width - 45; seconds += tick_s) {
