@@ -43,7 +43,7 @@ class Settings:
 
     spatial: str = _choice("network", "gat", "mlp", "stgcn", "stgcn_free")
     temporal: str = _choice("network", "squeezeformer", "multiscale_cnn", "wavenet")
-    fusion: str = _choice("network", "film", "concatenation", "gated", "attention")
+    fusion: str = _choice("network", "film", "concatenation", "gated", "attention", "none")
     graph_width: int = _number("network", 16, 1)
     graph_layers: int = _number("network", 1, 1)
     width: int = _number("network", 64, 1)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..model import without_padding
+from ..model import FiLM, without_padding
 from ..pose.columns import Point
 
 SPINE = ("nose", "head", "neck", "body_center", "tail_base", "tail_midpoint", "tail_tip")
@@ -95,6 +95,17 @@ class WaveNet(nn.Module):
         return x
 
 
+class NoContext(nn.Module):
+    """FiLM that is told of no lab and no animal."""
+
+    def __init__(self, width: int, context: int, dropout: float) -> None:
+        super().__init__()
+        self.film = FiLM(width, context, dropout)
+
+    def forward(self, h: Tensor, context: Tensor) -> Tensor:
+        return self.film(h, context * 0)
+
+
 class Concatenation(nn.Module):
     def __init__(self, width: int, context: int, dropout: float) -> None:
         super().__init__()
@@ -138,4 +149,4 @@ SPATIAL: Builders = {
     "stgcn_free": partial(STGCN, fixed_adjacency=False),
 }
 TEMPORAL: Builders = {"multiscale_cnn": MultiScaleCNN, "wavenet": WaveNet}
-FUSION: Builders = {"concatenation": Concatenation, "gated": Gated, "attention": CrossAttention}
+FUSION: Builders = {"concatenation": Concatenation, "gated": Gated, "attention": CrossAttention, "none": NoContext}

@@ -151,7 +151,7 @@ def student_length(settings: Settings) -> float:
 
 
 def fit_student(design: Design, job: MemberJob, teachers: list[Path], seconds: float) -> None:
-    """Teach one network to answer as all the teachers do together, on all the labelled time. It starts as one of them."""
+    """Teach one network to answer as the teachers do together, on all labelled time. It starts as one of them."""
     settings, seed = design.settings, design.settings.seed * 1000 + len(teachers) + job.number
     training = make_batches(job.training, Targets(job.training, [], settings.rate), design)
     networks = [_new_network(design, training.sampler.device, seed).eval() for _ in teachers]
