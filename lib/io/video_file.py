@@ -69,7 +69,7 @@ class VideoFile:
         if not self._quarter_turns:
             return picture
         turned = np.rot90(picture.to_ndarray(format="rgb24"), self._quarter_turns)
-        return av.VideoFrame.from_ndarray(np.ascontiguousarray(turned), format="rgb24")
+        return av.VideoFrame.from_ndarray(np.ascontiguousarray(turned, np.uint8), format="rgb24")
 
     def _open(self) -> Any:
         return av.open(str(self.path), options={"protocol_whitelist": "file", "fflags": "+genpts"})
@@ -80,7 +80,9 @@ class VideoFile:
         AVI and raw streams do not say when a reordered picture is shown. There, only keyframes across which nothing
         is reordered can be counted from.
         """
-        times, keys, closed = [], [], []
+        times: list[Any] = []  # of the pictures, as they are stored
+        keys: list[tuple[int, Keyframe]] = []
+        closed: list[Keyframe] = []
         with self._open() as container:
             codec = container.streams.video[0].codec_context
             for packet in container.demux(video=0):

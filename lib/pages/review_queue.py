@@ -60,7 +60,8 @@ def labelled_spans(entry: Entry, pair: Pair, action: str) -> np.ndarray:
 
 def most_instructive(entries: list[Entry], predictions: Predictions, count: int) -> list[Suggestion]:
     """The behaviours take turns, each as often as its F1 has to gain, with the best of its stretches that is left."""
-    candidates, f1s = defaultdict(list), defaultdict(list)
+    candidates = defaultdict[str, list[tuple[float, Suggestion]]](list)
+    f1s = defaultdict(list)
     for entry in entries:
         for prediction in predictions.get(entry.video.id, []):
             candidates[prediction.action] += islice(_doubtful(entry, prediction), count)

@@ -139,8 +139,8 @@ def _store(sources: "Sources", model: "Model", stems: dict[int, Path], job: "Rec
 
 
 def _read_predictions(stem: Path) -> list[Prediction]:
-    rows = read_json(Path(f"{stem}.json"))
-    return [
-        Prediction(tuple(row["pair"]), row["action"], row["threshold"], row["f1"], *map(merged, row["spans"]), values)
-        for row, values in zip(rows, map_array(Path(f"{stem}.npy")) if rows else [])
-    ]
+    rows, predictions = read_json(Path(f"{stem}.json")), []
+    for row, probability in zip(rows, map_array(Path(f"{stem}.npy")) if rows else []):
+        pair, (covered, bouts) = tuple(row["pair"]), map(merged, row["spans"])
+        predictions.append(Prediction(pair, row["action"], row["threshold"], row["f1"], covered, bouts, probability))
+    return predictions
