@@ -15,9 +15,9 @@ def _number(stage: str, default: float, low: float, high: float = math.inf) -> A
     return field(default=default, metadata={"stage": stage, "range": (low, high)})
 
 
-def _automatic(stage: str, low: float, high: float) -> Any:
-    """A number that is chosen from the data while it is None, which users write as `auto`."""
-    return field(default=None, metadata={"stage": stage, "range": (low, high), "automatic": float})
+def _automatic(stage: str, low: float, high: float, unset: float | None = None) -> Any:
+    """A number that is chosen from the data while it is `unset`, which users write as `auto`."""
+    return field(default=unset, metadata={"stage": stage, "range": (low, high), "automatic": float})
 
 
 def _choice(stage: str, *choices: str) -> Any:
@@ -36,7 +36,7 @@ class Settings:
     max_gap_s: float = _number("pose", 0.33, 0, 10)
     mend_identities: bool = _free("pose", True)
 
-    rate: float = _number("features", 0.0, 0, 120)
+    rate: float = _automatic("features", 1, 120, unset=0.0)
     view: str = _choice("features", "egocentric", "arena")
     sightings: str = _choice("features", "auto", "true", "false")
     inputs: str = _choice("features", "all", "paper", "coordinates")
@@ -53,7 +53,7 @@ class Settings:
     kernel: int = _number("network", 3, 1)
     context: int = _number("network", 32, 4)
     dropout: float = _number("network", 0.0, 0, 0.9)
-    window: int = _number("network", 0, 0, 4096)
+    window: int = _number("network", 64, 8, 4096)
 
     seed: int = _number("training", 0, 0, 2**31)
     folds: int = _number("training", 4, 1, 100)
@@ -61,7 +61,7 @@ class Settings:
     students: int = _number("training", 1, 0, 100)
     labelled_videos: int = _number("training", 0, 0)
     init: str = _free("training", "")
-    epochs: float = _number("training", 0.0, 0)
+    epochs: float = _automatic("training", 0.001, math.inf, unset=0.0)
     min_steps: int = _number("training", 300, 1)
     max_steps: int = _number("training", 10_000, 1)
     minutes: float = _number("training", 0.0, 0)
@@ -141,6 +141,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rate": 30.0,
         "inputs": "paper",
         "folds": 1,
+        "partner_dropout": 0.0,
         "trees": False,
         "slow_camera_share": 0.0,
         "graph_width": 128,
@@ -222,8 +223,8 @@ def checked(key: str, value: Any, among: Any = Settings) -> Any:
         remedy = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
         raise InputError(f"setting {key}", "there is no such setting", remedy)
     automatic = known[key].metadata.get("automatic")
-    if automatic and (value is None or str(value).lower() == "auto"):
-        return None
+    if automatic and (value == known[key].default or str(value).lower() == "auto"):
+        return known[key].default
     kind: Any = automatic or known[key].type
     choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")
     try:

@@ -15,7 +15,6 @@ from ..pose.columns import Column, Inputs, column_groups
 
 RATES = (7.5, 10.0, 15.0)
 STEPS_A_SHORT_BOUT = 3.3
-WINDOW = 64
 POOR_TRACKING = 0.1  # of the points missing
 CACHE_BYTES = 14.5e9  # of stages 1 and 2 together
 ALWAYS = ("nose", "body_center", "tail_base")  # in the graph even where they are derived
@@ -24,9 +23,8 @@ MAX_DISTANCES = 300
 
 
 def fit_settings(settings: Settings, catalogue: Catalogue) -> Settings:
-    """Fill in the rate and the window from the lengths of the bouts, where they are left at 0."""
-    rate = settings.rate or _rate(catalogue.labelled)
-    return replace(settings, rate=rate, window=settings.window or WINDOW)
+    """Take the rate from the lengths of the bouts. A window is a number of steps, so its time follows them too."""
+    return replace(settings, rate=settings.rate or _rate(catalogue.labelled))
 
 
 def _rate(entries: list[Entry]) -> float:
