@@ -190,7 +190,7 @@ def test_files_that_discover_did_not_write_stay(discover, tmp_path, capsys):
     (out / "bouts.csv").write_text("mine", encoding="utf-8")
     (out / "usage.csv").write_text("with my notes", encoding="utf-8")
     (out / "names.csv").write_text("class,name,note\n1,,unsure\n", encoding="utf-8")
-    egogat(*discover)
+    egogat(*discover, "--set=clusters=6")  # as it was fitted, though other defaults have changed since
     assert read_discovery(out).model.identity == read_discovery(RELEASED).model.identity
     (out / "names.csv").write_text("class,name\n1,near\n", encoding="utf-8")
     assert "did not write it" in refused(capsys, *discover)

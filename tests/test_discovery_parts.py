@@ -29,12 +29,12 @@ from lib.discovery.clustering import (
     screen,
 )
 from lib.discovery.features import NAMES, pair_features
-from lib.discovery.inputs import Body, clean_body, percentile_ranges
+from lib.discovery.inputs import BodyPoints, clean_body, percentile_ranges
 from lib.discovery.labelling import count_classes
 from lib.discovery.measures import label_agreement, measure
 from lib.discovery.model import Discovery, SequenceAutoencoder
 from lib.discovery.recipes import make_recipe
-from lib.discovery.windows import Sample, ScoredActions, encounters, pooled
+from lib.discovery.windows import ScoredActions, WindowSample, encounters, pooled
 
 BODY = np.array([1, 0.8 - 0.08j, 0.8 + 0.08j, 0.7, 0.45, 0.45 - 0.12j, 0.45 + 0.12j, 0, -0.8]) - 0.45
 
@@ -100,7 +100,9 @@ def test_features_match_their_definitions():
 
 @pytest.mark.parametrize("name", ["published", "context"])
 def test_swapping_roles_only_permutes_columns(name):
-    a, b = (Body(random_bodies(300, seed), np.full(300, seed / 2, np.float32), np.ones(300, bool)) for seed in (1, 2))
+    a, b = (
+        BodyPoints(random_bodies(300, seed), np.full(300, seed / 2, np.float32), np.ones(300, bool)) for seed in (1, 2)
+    )
     recipe = make_recipe(name)
     views = recipe.columns(a, b), recipe.columns(b, a)
     one, other = (np.column_stack([view[name] for name in recipe.inputs]) for view in views)
@@ -238,7 +240,7 @@ def test_measures_match_scikit_learn():
 
 def test_the_sample_is_bounded_and_keeps_the_windows_drawn_first():
     orders = np.random.default_rng(0).random((40, 30))
-    kept = pooled((Sample(*[part] * len(Sample._fields)) for part in orders), 100)
+    kept = pooled((WindowSample(*[part] * len(WindowSample._fields)) for part in orders), 100)
     np.testing.assert_array_equal(kept.clips, np.sort(orders.ravel())[:100])
     assert pooled([], 100) is None
 

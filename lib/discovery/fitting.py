@@ -105,7 +105,7 @@ def _retrain(model: Discovery, clips: np.ndarray, targets: np.ndarray, round_: i
     """`targets` is [2, windows], DROPPED for the windows whose views disagree."""
     recipe = model.recipe
     sizes = torch.from_numpy(np.bincount(targets[targets != DROPPED], minlength=len(model.mirror)) + 1).float()
-    balance = recipe.class_weights(sizes)
+    balance = sizes.mean() / sizes if recipe.keeps_sizes else None
 
     def batch_loss(network: Any) -> Tensor:
         windows = _draw(len(clips), recipe)
@@ -123,7 +123,7 @@ def _retrain(model: Discovery, clips: np.ndarray, targets: np.ndarray, round_: i
 
 @torch.no_grad()
 def _restore_sizes(classifier: nn.Linear, codes: Tensor, sizes: np.ndarray) -> None:
-    """Shift the classes' biases until each has its share of the clips again, or the large would swallow the small."""
+    """Shift the classes' biases until each has its share of the clips again."""
     wanted = torch.from_numpy(sizes / sizes.sum())
     for _ in range(RESIZING_ITERATIONS):
         shares = (SHARPNESS * classifier(codes)).softmax(dim=2).mean(dim=(0, 1))

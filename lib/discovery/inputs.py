@@ -37,13 +37,13 @@ LIMIT = 4.0  # in standard deviations, or in 95th percentiles of speed
 Columns = dict[str, np.ndarray]  # each input by its name, as float32 [frames]; NaN where undefined
 
 
-class Body(NamedTuple):
+class BodyPoints(NamedTuple):
     points: np.ndarray  # complex64 [frames, `BODY_NODES`], in stretched body lengths
     seen: np.ndarray  # float32 [frames]: the share of those nodes that the tracker saw
     valid: np.ndarray  # bool [frames]
 
-    def during(self, frames: slice) -> "Body":
-        return Body(*(values[frames] for values in self))
+    def during(self, frames: slice) -> "BodyPoints":
+        return BodyPoints(*(values[frames] for values in self))
 
 
 def stretched_length_cm(recording: Recording) -> float:
@@ -55,7 +55,7 @@ def stretched_length_cm(recording: Recording) -> float:
     return float(np.percentile(lengths[lengths > 0], STRETCHED_PERCENTILE))
 
 
-def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: float) -> Body:
+def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: float) -> BodyPoints:
     """A frame is invalid before the animal first appears, and while all its points are lost for too long."""
     frames = count_steps(len(recording.pose), recording.fps, FPS)
     body = list(BODY_NODES)
@@ -69,7 +69,7 @@ def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: fl
     for start, stop in runs(lost):
         valid[start:stop] &= stop - start <= max_lost_s * FPS
     smooth = np.stack([as_complex(_median_of_five(as_xy(node))) for node in points[body]], axis=1)
-    return Body(smooth, seen[body].mean(axis=0, dtype=np.float32), valid)
+    return BodyPoints(smooth, seen[body].mean(axis=0, dtype=np.float32), valid)
 
 
 def _derive_missing(points: np.ndarray) -> None:
@@ -96,11 +96,11 @@ def _median_of_five(values: np.ndarray) -> np.ndarray:
     return np.clip(values, np.fmin(one, other), np.fmax(one, other))
 
 
-def published_inputs(a: Body, b: Body) -> Columns:
+def published_inputs(a: BodyPoints, b: BodyPoints) -> Columns:
     return dict(zip(NAMES, pair_features(a.points, b.points).T))
 
 
-def context_inputs(a: Body, b: Body) -> Columns:
+def context_inputs(a: BodyPoints, b: BodyPoints) -> Columns:
     """On a logarithmic scale, contact is not lost among long distances, nor stillness among sprints."""
     columns = published_inputs(a, b)
     columns |= {name: np.log(columns[name] + SLOW) for name in both("speed")}

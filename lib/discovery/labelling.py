@@ -23,7 +23,7 @@ from ..work.parallel import parallel_map
 from .clustering import cross_table
 from .measures import label_agreement, measure
 from .model import APART, UNKNOWN, Discovery, SavedDiscovery, stored_settings
-from .windows import NOT_SCORED, Samples, ScoredActions, open_encounters
+from .windows import NOT_SCORED, SampleSplit, ScoredActions, open_encounters
 
 LABELS, USAGE, SUMMARY = "labels.parquet", "usage.csv", "summary.json"
 SCHEMA = pa.schema(
@@ -84,7 +84,9 @@ def count_classes(
     )
 
 
-def label_recordings(work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, samples: Samples) -> None:
+def label_recordings(
+    work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, samples: SampleSplit
+) -> None:
     """A recording at a time, so that memory does not grow with the study."""
     model, scored = saved.model, ScoredActions(catalogue)
     results = parallel_map(partial(_label_video, work, model, scored), catalogue.entries, work.settings, "labels")

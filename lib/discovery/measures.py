@@ -28,14 +28,14 @@ from .fitting import Fitted, NoReliableClusterError, fit_discovery
 from .inputs import percentile_ranges
 from .model import Discovery, SavedDiscovery
 from .recipes import Recipe
-from .windows import NOT_SCORED, Sample, Samples, fingerprints_to_fit
+from .windows import NOT_SCORED, SampleSplit, WindowSample, fingerprints_to_fit
 
 MIN_WINDOWS = CLIPS_A_CLUSTER  # two clips each, so two clusters
 
 Figures = dict[str, float | None]
 
 
-def fit_and_measure(samples: Samples, catalogue: Catalogue, recipe: Recipe, key: str, data: Path) -> SavedDiscovery:
+def fit_and_measure(samples: SampleSplit, catalogue: Catalogue, recipe: Recipe, key: str, data: Path) -> SavedDiscovery:
     counts, fitted, measured = samples.counts["fitted"], samples.fitted, samples.measured
     _say_what_is_used(counts)
     if not fitted or len(fitted.video) < MIN_WINDOWS:
@@ -100,7 +100,7 @@ def _clip_agreement(labels: np.ndarray, actions: np.ndarray) -> Figures:
     return label_agreement(cross_table(labels[scored], actions.T[scored], shape))
 
 
-def _second_seed(first: Fitted, fitted: Sample, measured: Sample) -> dict[str, Any] | None:
+def _second_seed(first: Fitted, fitted: WindowSample, measured: WindowSample) -> dict[str, Any] | None:
     """Fit again from the next seed, only to see how much of the result is chance."""
     say("fitting again with another seed, to compare")
     recipe = first.model.recipe
@@ -120,16 +120,18 @@ def _seed_agreement(first: np.ndarray, second: np.ndarray) -> Figures:
     return {"nmi": float(normalized_mutual_info_score(*pair)), "adjusted_rand": float(adjusted_rand_score(*pair))}
 
 
-def _baselines(model: Discovery, fitted: Sample, measured: Sample, counts: set[int]) -> list[dict[str, object]]:
+def _baselines(
+    model: Discovery, fitted: WindowSample, measured: WindowSample, counts: set[int]
+) -> list[dict[str, object]]:
     """PCA + K-means without a network, for each of these counts of clusters; NMI is of the clusters, unscreened."""
     recipe = model.recipe
     normalise = percentile_ranges(fitted.features, NAMES)
 
-    def features(sample: Sample, windows: slice) -> np.ndarray:
+    def features(sample: WindowSample, windows: slice) -> np.ndarray:
         normal = normalise(sample.features[windows])
         return np.stack([normal, normal[..., role_swap(NAMES)]]).reshape(2, len(normal), -1)
 
-    def inputs(sample: Sample, windows: slice) -> np.ndarray:
+    def inputs(sample: WindowSample, windows: slice) -> np.ndarray:
         views = model.views(sample.clips[windows], recipe.decoded_steps)
         return (views * recipe.weights(views, model.normalisation)).flatten(1).unflatten(0, (2, -1)).numpy()
 

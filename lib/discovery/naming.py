@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,6 @@ from ..io.tables import plain, read_table, whole_numbers, write_table
 from ..io.tracking import BOUT_COLUMNS, write_annotation
 from .labelling import PairLabels, read_labels
 from .model import UNKNOWN, SavedDiscovery
-from .recipes import Recipe
 
 NAMES_FILE, BOUTS = "names.csv", "bouts.csv"
 DROP = "drop"  # says the same as an empty cell
@@ -49,12 +49,13 @@ def is_edited(folder: Path | None, saved: SavedDiscovery | None) -> bool:
 
 
 def model_to_keep(
-    out: Path, earlier: SavedDiscovery | None, given: SavedDiscovery | None, asked_for: Recipe | None
+    out: Path, earlier: SavedDiscovery | None, given: SavedDiscovery | None, asked_for: dict[str, Any]
 ) -> SavedDiscovery | None:
     """The model to use in place of fitting one. Names mean nothing without their classes, so they pin the model."""
     if not (earlier and is_edited(out, earlier)):
         return given
-    if (given and given.model.identity != earlier.model.identity) or asked_for not in (None, earlier.model.recipe):
+    is_other_recipe = any(getattr(earlier.model.recipe, key) != value for key, value in asked_for.items())
+    if is_other_recipe or (given and given.model.identity != earlier.model.identity):
         cause = "was edited, and its numbers belong to the classes that are there now"
         raise InputError(out / NAMES_FILE, cause, "Give --out a new folder for the new classes.")
     say(f"{NAMES_FILE} was edited, so the classes stay as they are")

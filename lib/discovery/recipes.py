@@ -16,7 +16,7 @@ from .clustering import k_means, mirrored_centres
 from .features import FPS, NAMES, WINDOW, both, role_swap
 from .inputs import (
     TOUCHING,
-    Body,
+    BodyPoints,
     Columns,
     Normalisation,
     context_inputs,
@@ -52,7 +52,7 @@ class Recipe:
 
     name: ClassVar[str] = "context"
     restarts: ClassVar[int] = 3  # of K-means
-    keeps_sizes: ClassVar[bool] = True  # of the classes, through retraining
+    keeps_sizes: ClassVar[bool] = True  # through retraining, in which large classes would swallow the small
     patience: ClassVar[int] = 0  # epochs without a better held-out loss that stop the autoencoder; 0: it never stops
 
     inputs: tuple[str, ...] = (*NAMES, *ADDED_INPUTS)  # a saved model keeps its own
@@ -74,7 +74,7 @@ class Recipe:
     round_learning_rate: float = _number(1e-3, 1e-6, 0.1)
     symmetry: float = _number(1.5, 0, 1000)
     agreement: float = _number(50.0, 0, 1000)
-    seeds: int = field(default=1, compare=False, metadata={"range": (1, 2)})  # the second changes no class
+    seeds: int = _number(1, 1, 2)
 
     @property
     def span(self) -> int:
@@ -89,7 +89,7 @@ class Recipe:
     def _input_weights(self) -> Tensor:
         return torch.tensor([next(w for w, kinds in WEIGHTS.items() if name.startswith(kinds)) for name in self.inputs])
 
-    def columns(self, a: Body, b: Body) -> Columns:
+    def columns(self, a: BodyPoints, b: BodyPoints) -> Columns:
         return context_inputs(a, b)
 
     def normalisation(self, clips: np.ndarray) -> Normalisation:
@@ -123,9 +123,6 @@ class Recipe:
     def centres(self, points: np.ndarray) -> np.ndarray:
         return mirrored_centres(points, k_means(points, self.clusters, self.restarts, self.seed))
 
-    def class_weights(self, sizes: Tensor) -> Tensor:
-        return sizes.mean() / sizes  # or large classes swallow the small, round by round
-
     def schedule(self, epochs: int, rounds_done: int) -> Callable[[float], float]:
         """From the share of these epochs that is done to the share of the learning rate."""
         return warm_cosine
@@ -157,7 +154,7 @@ class PublishedRecipe(Recipe):
     symmetry: float = 0.0
     agreement: float = 0.0
 
-    def columns(self, a: Body, b: Body) -> Columns:
+    def columns(self, a: BodyPoints, b: BodyPoints) -> Columns:
         return published_inputs(a, b)
 
     def normalisation(self, clips: np.ndarray) -> Normalisation:
@@ -174,9 +171,6 @@ class PublishedRecipe(Recipe):
 
     def centres(self, points: np.ndarray) -> np.ndarray:
         return k_means(points, self.clusters, self.restarts, self.seed)
-
-    def class_weights(self, sizes: Tensor) -> Tensor:
-        return torch.ones_like(sizes)
 
     def schedule(self, epochs: int, rounds_done: int) -> Callable[[float], float]:
         return lambda done: DECAY ** (done * epochs // DECAY_EPOCHS + rounds_done * epochs // DECAY_EPOCHS)

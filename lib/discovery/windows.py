@@ -20,7 +20,7 @@ from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
 from ..work.poses import current_catalogue, open_recording, read_videos
 from .features import COLUMNS, FPS, WINDOW, gaps, pair_features
-from .inputs import EPISODE, Body, clean_body, stretched_length_cm
+from .inputs import EPISODE, BodyPoints, clean_body, stretched_length_cm
 from .recipes import Recipe
 
 MAX_INVALID = 0.25  # of a window's frames
@@ -35,8 +35,8 @@ class Encounter:
     """Frames are at 30 fps, whatever the video's rate, and count from the start of the analysis window."""
 
     pair: Pair
-    a: Body
-    b: Body
+    a: BodyPoints
+    b: BodyPoints
     close: np.ndarray  # bool [frames]
     valid: np.ndarray  # bool [frames]
     steps: np.ndarray  # float32 [steps, inputs]: the means over each step's frames, from A's view
@@ -103,7 +103,7 @@ def open_encounters(work: WorkDir, entry: Entry, recipe: Recipe) -> Iterator[Enc
     return encounters(open_recording(work, entry), entry.window(), entry.tracked_spans, recipe)
 
 
-def _steps(a: Body, b: Body, recipe: Recipe) -> np.ndarray:
+def _steps(a: BodyPoints, b: BodyPoints, recipe: Recipe) -> np.ndarray:
     stretch, parts = STRETCH_STEPS * recipe.step_frames, []
     for start in range(0, len(a.valid), stretch):
         margin = min(start, EPISODE)  # the inputs of a frame depend on those around it
@@ -152,7 +152,7 @@ class ScoredActions:
         return labels
 
 
-class Sample(NamedTuple):
+class WindowSample(NamedTuple):
     """Each array has a row for each window."""
 
     draw_order: np.ndarray  # a random number: where there are too many windows, those with the lowest are drawn
@@ -166,13 +166,13 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Samples:
-    fitted: Sample | None
-    left_out: Sample | None  # of the recordings that are not fitted on
+class SampleSplit:
+    fitted: WindowSample | None
+    left_out: WindowSample | None  # of the recordings that are not fitted on
     counts: dict[str, Counter[str]]  # for each of the two, what became of its frames and windows
 
     @property
-    def measured(self) -> Sample:
+    def measured(self) -> WindowSample:
         """The windows on which the classes are measured."""
         sample = self.left_out or self.fitted
         assert sample
@@ -211,15 +211,15 @@ def fingerprints_to_fit(entries: list[Entry]) -> set[str]:
     return {entry.pose.fingerprint for entry in kept}
 
 
-def sample_windows(work: WorkDir, catalogue: Catalogue, fingerprints: set[str], recipe: Recipe) -> Samples:
+def sample_windows(work: WorkDir, catalogue: Catalogue, fingerprints: set[str], recipe: Recipe) -> SampleSplit:
     """`fingerprints` are those of the recordings to fit on."""
     sample_video = partial(_sample_video, work, ScoredActions(catalogue), recipe)
     counts: dict[str, Counter[str]] = {}
 
-    def draw(name: str, entries: list[Entry]) -> Sample | None:
+    def draw(name: str, entries: list[Entry]) -> WindowSample | None:
         counts[name] = Counter(recordings=len(entries))
 
-        def samples() -> Iterator[Sample]:
+        def samples() -> Iterator[WindowSample]:
             for pairs in parallel_map(sample_video, entries, work.settings, "clips"):
                 for sample, count in pairs:
                     counts[name].update(count)
@@ -236,18 +236,18 @@ def sample_windows(work: WorkDir, catalogue: Catalogue, fingerprints: set[str], 
     if not (fitted or left_out):
         cause = "its animals are never close and well tracked for 0.8 s"
         raise InputError(work.data, cause, f"Check the tracking with: {command_line('check', '--data', work.data)}")
-    return Samples(fitted, left_out, counts)
+    return SampleSplit(fitted, left_out, counts)
 
 
 def _sample_video(
     work: WorkDir, scored: ScoredActions, recipe: Recipe, entry: Entry
-) -> list[tuple[Sample, Counter[str]]]:
+) -> list[tuple[WindowSample, Counter[str]]]:
     return [_sample_pair(encounter, entry, scored, recipe) for encounter in open_encounters(work, entry, recipe)]
 
 
 def _sample_pair(
     encounter: Encounter, entry: Entry, scored: ScoredActions, recipe: Recipe
-) -> tuple[Sample, Counter[str]]:
+) -> tuple[WindowSample, Counter[str]]:
     """The well-tracked windows, up to the recipe's limit, and a count of what became of the frames and windows."""
     tiles = encounter.windows()
     starts = tiles[encounter.well_tracked(tiles)]
@@ -262,7 +262,7 @@ def _sample_pair(
     kept = np.argsort(draw_order)[: recipe.max_windows]
     draw_order, starts = draw_order[kept], starts[kept]
     frames = encounter.video_frames(starts)
-    sample = Sample(
+    sample = WindowSample(
         draw_order=draw_order,
         video=np.full(len(starts), entry.video.id),
         pair=np.tile(encounter.pair, (len(starts), 1)),
@@ -281,9 +281,9 @@ def _most_frequent(values: np.ndarray) -> np.ndarray:
     return np.take_along_axis(values, votes.argmax(axis=-1)[..., None], axis=-1)[..., 0]
 
 
-def pooled(samples: Iterable[Sample], limit: int) -> Sample | None:
+def pooled(samples: Iterable[WindowSample], limit: int) -> WindowSample | None:
     """The `limit` windows that are drawn first, in that order; None if there are no windows."""
-    held: list[Sample] = []
+    held: list[WindowSample] = []
     for sample in samples:
         held += [sample] if len(sample.video) else []
         if sum(len(part.video) for part in held) > 1.5 * limit:
@@ -291,6 +291,6 @@ def pooled(samples: Iterable[Sample], limit: int) -> Sample | None:
     return _first_drawn(held, limit) if held else None
 
 
-def _first_drawn(samples: list[Sample], limit: int) -> Sample:
+def _first_drawn(samples: list[WindowSample], limit: int) -> WindowSample:
     kept = np.argsort(np.concatenate([sample.draw_order for sample in samples]), kind="stable")[:limit]
-    return Sample(*(np.concatenate(parts)[kept] for parts in zip(*samples)))
+    return WindowSample(*(np.concatenate(parts)[kept] for parts in zip(*samples)))

@@ -20,7 +20,7 @@ from ..data.catalogue import Catalogue
 from ..discovery.features import NAMES, REGIONS, role_swap
 from ..discovery.fitting import fit_embedding
 from ..discovery.model import Discovery
-from ..discovery.windows import Sample, Samples, pooled
+from ..discovery.windows import SampleSplit, WindowSample, pooled
 from ..work.folder import WorkDir
 from ..work.poses import open_recording
 from .clips import Clips, pack_clip
@@ -58,7 +58,7 @@ FEATURE_WORDS = {
 }
 
 
-def atlas_contents(work: WorkDir, catalogue: Catalogue, model: Discovery, samples: Samples) -> dict[str, Any]:
+def atlas_contents(work: WorkDir, catalogue: Catalogue, model: Discovery, samples: SampleSplit) -> dict[str, Any]:
     """What the page shows beyond the summary: each class's feature profile and typical clips, and the map."""
     say("choosing typical clips, and laying out the map")
     sample = pooled(filter(None, (samples.fitted, samples.left_out)), SHOWN_WINDOWS)
@@ -85,7 +85,7 @@ def atlas_contents(work: WorkDir, catalogue: Catalogue, model: Discovery, sample
     }
 
 
-def _feature_profiles(sample: Sample, members: list[np.ndarray]) -> np.ndarray:
+def _feature_profiles(sample: WindowSample, members: list[np.ndarray]) -> np.ndarray:
     """[classes, 32]: each class's mean of each feature, in standard deviations from the mean of all clips."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # features that are never defined
         means = np.nanmean(sample.features, axis=1)
@@ -94,7 +94,7 @@ def _feature_profiles(sample: Sample, members: list[np.ndarray]) -> np.ndarray:
         return np.nan_to_num([np.nanmean(scores[own], axis=0) for own in members])
 
 
-def _typical_clips(sample: Sample, points: np.ndarray, members: np.ndarray) -> list[tuple[int, int]]:
+def _typical_clips(sample: WindowSample, points: np.ndarray, members: np.ndarray) -> list[tuple[int, int]]:
     """The view and window of a few clips of one class, whose `members` are bool [2, windows].
 
     They are the best tracked of the third that lies nearest the class's mean, from as many recordings as possible.

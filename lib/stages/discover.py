@@ -13,7 +13,7 @@ from ..discovery.measures import fit_and_measure
 from ..discovery.model import MODEL_FILE, SavedDiscovery, one_thread, read_discovery, write_discovery
 from ..discovery.naming import BOUTS, NAMES_FILE, is_edited, read_names
 from ..discovery.recipes import make_recipe
-from ..discovery.windows import Samples, fingerprints_to_fit, sample_windows, videos_with_pairs
+from ..discovery.windows import SampleSplit, fingerprints_to_fit, sample_windows, videos_with_pairs
 from ..errors import InputError
 from ..io.files import checksum, read_cached, read_json, write_json
 from ..io.output_folder import adopt, output_folder
@@ -36,7 +36,8 @@ def run(
         raise InputError("--model", "fixes the recipe and its settings", "Leave out --recipe, --seed and --set.")
     earlier = read_discovery(out) if (out / MODEL_FILE).exists() else None
     given = read_discovery(source) if source else None
-    saved = naming.model_to_keep(out, earlier, given, recipe if recipe_name or changes else None)
+    asked_for = {key: getattr(recipe, key) for key in changes} | ({"name": recipe_name} if recipe_name else {})
+    saved = naming.model_to_keep(out, earlier, given, asked_for)
     named_in = out if is_edited(out, earlier) else source if is_edited(source, given) else None
     has_names = bool(saved and named_in and read_names(named_in, len(saved.model.mirror)))
     if export:
@@ -77,7 +78,7 @@ def _write_results(
     new: Path,
     catalogue: Catalogue,
     saved: SavedDiscovery,
-    samples: Samples | None,
+    samples: SampleSplit | None,
     recordings: str,
 ) -> None:
     """The labels, the summary and what the atlas shows: copied from `out` if they are up to date there."""
