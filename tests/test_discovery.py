@@ -125,7 +125,7 @@ def test_the_atlas_shows_names_merges_drops_and_scored_behaviours(named_atlas, f
         "1",
         "near",
         "2, 3",
-        "dropped",
+        "(dropped)",
     ]
     top = dict(
         tab.run(

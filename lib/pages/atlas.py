@@ -36,7 +36,7 @@ PROFILE_LIMIT = 2.0  # standard deviations: the end of a bar
 MIN_ACTION_SHARE = 0.05
 TOP_CLASSES = 3
 GOLDEN = 0.618034  # steps of this share of the colour wheel keep neighbouring numbers apart
-MAX_TICKS = 32
+MAX_TICKS = 36
 
 # Each says what there is more of when the feature is high. {0} is the animal that the feature is of, {1} the other.
 FEATURE_WORDS = {
@@ -72,8 +72,7 @@ def atlas_contents(work: WorkDir, catalogue: Catalogue, model: Discovery, sample
         entry = entries[sample.video[window]]
         animals = np.roll(sample.pair[window], view).tolist()
         start, stop = sample.frames[window].tolist()
-        names = [f"{role} (mouse{animal})" for role, animal in zip("AB", animals)]
-        clip = pack_clip(open_recording(work, entry), animals, start, stop, CLIP_MARGIN_S, names)
+        clip = pack_clip(open_recording(work, entry), animals, start, stop, CLIP_MARGIN_S, names=("A", "B"))
         return {"clip": clip, "recording": entry.video.columns.get("name", str(entry.video.id))}
 
     mapped = np.concatenate([np.flatnonzero(own.T)[: MAP_CLIPS // len(members)] for own in members])
@@ -208,7 +207,7 @@ def _shares(axes: Axes, counts: np.ndarray) -> None:
 
 
 def _class_matrix(counts: list[list[int]], rows: str, columns: str) -> Figure:
-    figure = new_figure(5, 6)
+    figure = new_figure(5.6, 6.6)
     axes = figure.add_subplot(xlabel=columns, ylabel=rows, yticks=_class_ticks(len(counts)))
     _shares(axes, np.array(counts))
     return figure
