@@ -17,7 +17,7 @@ from lib.data.declarations import Declarations
 from lib.data.recording import Recording, as_xy
 from lib.data.spans import runs
 from lib.data.video import Video
-from lib.discovery import windows
+from lib.discovery import fitting, windows
 from lib.discovery.clustering import (
     DROPPED,
     consistent,
@@ -152,10 +152,22 @@ def test_what_animals_do_counts_less_the_further_apart_they_are():
     clips = np.zeros((3, recipe.decoded_steps, len(recipe.inputs)), np.float32)
     clips[..., recipe.inputs.index("gap")] = np.log([[0.1], [0.35], [0.85]])  # gaps of 0, 0.25 and 0.75
     scaling = recipe.normalisation(clips)
-    normal = scaling(clips)
-    normal[..., recipe.inputs.index("speed_a")] = 1
-    speed = recipe.weighted(torch.from_numpy(normal), scaling)[:, 12, recipe.inputs.index("speed_a")]
+    speed = recipe.weights(torch.from_numpy(scaling(clips)), scaling)[:, 6, recipe.inputs.index("speed_a")]
     np.testing.assert_allclose(speed / speed[0], [1, 0.5, 0.1], atol=1e-4)
+
+
+def test_further_body_parts_do_not_change_the_inputs():
+    plain = walking(60)
+    pose = np.concatenate([plain.pose, np.zeros((60, 2, 3, 2), np.float32)], axis=2)
+    with_paws = replace(plain, pose=pose, seen=np.concatenate([plain.seen, np.zeros((60, 2, 3), bool)], axis=2))
+    np.testing.assert_array_equal(*(encounter_of(one, make_recipe()).steps for one in (plain, with_paws)))
+
+
+def test_classes_get_their_sizes_back_after_a_round():
+    torch.manual_seed(0)
+    classifier, codes = torch.nn.Linear(4, 3), 5 * torch.randn(2, 1000, 4)
+    fitting._restore_sizes(classifier, codes, np.array([70, 25, 5]))
+    assert np.bincount(classifier(codes).argmax(dim=2).ravel()) / 2000 == pytest.approx([0.7, 0.25, 0.05], abs=0.02)
 
 
 def test_frame_rate_and_stretches_do_not_change_the_inputs(monkeypatch):
