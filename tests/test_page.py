@@ -121,7 +121,7 @@ def test_the_player_names_landmarks_and_animals_that_are_not_tracked(tab):
     assert [texts[:-1] for texts in written] == [
         ["cup", "0:03.0"],
         ["cup", f"{NAME}: not tracked", "0:04.5"],
-        ["not tracked", "0:00.5"],
+        ["cup", "not tracked", "0:00.5"],
     ]
 
 

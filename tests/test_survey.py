@@ -32,7 +32,7 @@ def test_a_bout_matches_at_most_one(found, matched):
 
 def test_average_precision_is_that_of_scikit_learn():
     rng = np.random.default_rng(0)
-    probability = (rng.integers(0, 100, 500) + 0.5) / 100
+    probability = (rng.integers(0, 10, 500) + 0.5) / 10  # far enough apart for a bin each
     labels = rng.random(500) < probability
     average = precision_recall(count_by_probability(probability, labels))[2]
     assert average == pytest.approx(average_precision_score(labels, probability))

@@ -169,7 +169,7 @@ def matches(true: np.ndarray, found: np.ndarray) -> np.ndarray:
 def precision_recall(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Precision and recall as the threshold falls, and the average precision, from counts with a positive."""
     false, true = counts[:, ::-1].cumsum(axis=1)
-    used = counts.any(axis=0)[::-1]
+    used = counts.sum(axis=0)[::-1] > 0
     precision, recall = true[used] / (true + false)[used], true[used] / true[-1]
     return precision, recall, float(precision @ np.diff(recall, prepend=0))
 
