@@ -68,7 +68,7 @@ def tracks(request):
 
 def test_unchanged_by_moving_and_by_scale(tracks):
     rows = rows_of(record(tracks))
-    assert np.isfinite(rows).all() and (rows.std(axis=0) > 0).mean() > 0.6
+    assert np.isfinite(rows).all() and (rows.std(axis=0) > 0).mean() > 0.55
     assert_same(rows_of(record(moved(tracks, lambda z: z + 300 - 70j))), rows)
     assert_same(rows_of(record(moved(tracks, lambda z: z * 2.5), px_per_cm=30.0)), rows)
 
@@ -95,7 +95,7 @@ def test_stretches_join_into_the_whole(tracks, monkeypatch):
 
 
 def test_features_are_taken_by_name(tracks):
-    names = ("pair.gap", "contact.nose.tail_base", "agent.length")
+    names = ("pair.gap", "contact.agent.nose.target.tail_base", "agent.length")
     rows = rows_of(record(tracks), inputs=c.Inputs(EVERYTHING.graph[:16], names))
     np.testing.assert_array_equal(rows[:, 16:], rows_of(record(tracks))[:, [NAMES.index(name) for name in names]])
 
@@ -258,8 +258,8 @@ def test_features_equal_plain_numpy():
     position = measure_motion(recording, RATE, EVERYTHING).position
     own, other = abs(position[0, :, NODES.index("forepaw_left")] - position[..., r.NOSE])
     for name, values in {
-        "distance.agent.forepaw_left.nose": own**0.5,
-        "contact.forepaw_left.nose": 3 * np.exp(-4 * other),
+        "distance.agent.forepaw_left.agent.nose": own**0.5,
+        "contact.agent.forepaw_left.target.nose": 3 * np.exp(-4 * other),
     }.items():
         np.testing.assert_allclose(rows[:, NAMES.index(name)], values, atol=3e-3)
 

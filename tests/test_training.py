@@ -68,7 +68,7 @@ def test_every_part_and_landmark_is_an_input_and_nothing_that_cannot_be_had():
     assert {node for _, node in inputs.points} == {*PARTS, "paw_left", "paw_right"}
     assert not any("target" in name for name in inputs.stored)
     mirrored = dict(zip((column.name for column in inputs.columns), np.array(list(inputs.stored))[inputs.views[0][1]]))
-    assert mirrored["distance.agent.nose.paw_left"] == "distance.agent.nose.paw_right"
+    assert mirrored["distance.agent.nose.agent.paw_left"] == "distance.agent.nose.agent.paw_right"
     assert mirrored["landmark.agent.left cup.nose_distance"] == "landmark.agent.left cup.nose_distance"
 
 
@@ -193,7 +193,7 @@ def test_actions_on_oneself_are_also_learnt_without_the_partner():
 
 
 def test_a_dropped_node_takes_all_its_features_with_it():
-    lost = augmented((1, 2), missing=0.3)[1].filter(regex=r"agent\.tail_midpoint|^contact\.tail_midpoint|midtail") == 0
+    lost = augmented((1, 2), missing=0.3)[1].filter(regex=r"agent\.tail_midpoint|midtail") == 0
     gone = lost.filter(like="present").squeeze()
     assert 0 < gone.mean() < 0.25 and lost[gone].all(axis=None)
 

@@ -152,15 +152,13 @@ def animal_columns(roles: Sequence[str] = ROLES) -> list[Column]:
 
 
 def distance_columns(nodes: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
-    """Between every two points: the distance within an animal, and between the two their contact."""
+    """Between every two points, of one animal or of both: their distance, and their contact."""
     columns = []
     for ends in combinations(product(roles, nodes), 2):
-        (role, node), (other_role, other_node) = sorted(ends)
-        if role == other_role:
-            column = Column(f"distance.{role}.{node}.{other_node}", sized=True, social=role == "target", optional=True)
-        else:
-            column = Column(f"contact.{node}.{other_node}", social=True)
-        columns.append(column._replace(points=ends))
+        name = ".".join(word for point in sorted(ends) for word in point)
+        social = any(role == "target" for role, _ in ends)
+        columns.append(Column(f"distance.{name}", sized=True, social=social, points=ends, optional=True))
+        columns.append(Column(f"contact.{name}", social=social, points=ends))
     return columns
 
 

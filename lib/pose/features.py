@@ -174,7 +174,7 @@ def _write_animals(m: Motion, agent: int, partners: np.ndarray, first: int, egoc
 def _write_distances(
     m: Motion, agent: int, partners: np.ndarray, first: int, wanted: np.ndarray, ends: np.ndarray, rows: np.ndarray
 ) -> None:
-    """`ends` has each column's two points, counted through the agent's nodes and then the target's."""
+    """`ends` has the two points of each distance and contact, counted through the agent's nodes, then the target's."""
     nodes = m.position.shape[2]
     points = np.empty(2 * nodes, np.complex64)
     for i, partner in enumerate(partners):
@@ -184,10 +184,9 @@ def _write_distances(
                 is_present = own != ABSENT and m.present[own, t, node]
                 points[role * nodes + node] = m.position[own, t, node] if is_present else UNKNOWN
         for column in wanted:
-            between = points[ends[column, 0]] - points[ends[column, 1]]
+            between = points[ends[column // 2, 0]] - points[ends[column // 2, 1]]
             if known(between):
-                is_own = (ends[column, 0] < nodes) == (ends[column, 1] < nodes)
-                rows[i, column] = math.sqrt(length(between)) if is_own else _contact(length(between))
+                rows[i, column] = _contact(length(between)) if column % 2 else math.sqrt(length(between))
 
 
 @kernel

@@ -24,7 +24,7 @@ class Views:
     def __call__(self, stored: Tensor, view: Tensor, dtype: torch.dtype, gain: Tensor | float = 1.0) -> Tensor:
         """int16 [B, T, stored columns] and each window's view -> [B, T, inputs] in natural units."""
         permuted = stored.gather(2, self.order[view][:, None].expand(-1, stored.shape[1], -1))
-        return permuted.to(dtype) * (self.factor[view] * gain)[:, None].to(dtype)
+        return permuted.to(dtype).mul_((self.factor[view] * gain)[:, None].to(dtype))
 
     def without_lost_partner(self, features: Tensor, among: Tensor | bool = True) -> Tensor:
         """For actions on oneself: a partner that has not come yet, or has long been out of sight, is not there."""

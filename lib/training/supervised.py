@@ -21,7 +21,7 @@ from .sampling import Batch, Sampler
 MIN_DEVIATION = 0.1  # a column that barely varies in training must not explode on other data
 SAMPLE_WINDOWS = 256
 HELD_OUT_WINDOWS = 128
-DRAWN_PER_ROOT_STEP = 4500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
+DRAWN_PER_ROOT_STEP = 5500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
 CPU_MICRO_BATCH = 2**22  # width x steps that a CPU takes at once, which bounds its memory
 
 

@@ -100,7 +100,8 @@ def _inputs(settings: Settings, entries: list[Entry], further: list[str], is_ric
 
 
 def _few_enough(distances: list[Column]) -> list[Column]:
-    """Of a large skeleton's, only those to the nose, the body's center or the tail base."""
+    """Contacts only between the animals; and of a large skeleton, only what reaches the nose, center or tail base."""
+    distances = [c for c in distances if c.name.startswith("distance") or c.points[0][0] != c.points[1][0]]
     if len(distances) <= MAX_DISTANCES:
         return distances
     return [column for column in distances if any(node in ALWAYS for _, node in column.points)]
