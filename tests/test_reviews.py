@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline import egogat
+from tutorial_files import write_pose
 
 from lib.data.catalogue import Bout, Entry, PoseFacts
 from lib.data.spans import as_mask
@@ -159,3 +161,18 @@ def test_clicked_landmarks_join_and_overrule_the_imported(study):
     assert video_of(study, SCORED).landmarks == [replace(cup, radius=7.0), nest]
     set_landmark(study, "cup", {SCORED: None})
     assert [video_of(study, number).landmarks for number in (SCORED, LISTED)] == [[cup, nest], [nest]]
+
+
+def test_decisions_and_clicks_outlive_a_new_import(tmp_path):
+    (tmp_path / "pose").mkdir()
+    write_pose(tmp_path, 1)
+    table, root, cup = tmp_path / "recordings.csv", tmp_path / "study", Landmark("cup", [[1.0, 2.0]])
+    table.write_text("pose,fps,mouse1_track\npose/cage1.csv,30,resident\n", encoding="utf-8")
+    egogat("import", table, "--out", root)
+    (video,) = read_dataset(root).videos
+    decide(root, video.id, 0, 100, [("sniff", 10, 20)])
+    set_landmark(root, "cup", {video.id: cup})
+    table.write_text("pose,fps,mouse1_track\npose/cage1.csv,30,intruder\n", encoding="utf-8")
+    egogat("import", table, "--out", root)
+    assert entry_of(root, video.id).bouts == [Bout(2, 1, "sniff", 10, 20)]
+    assert video_of(root, video.id).landmarks == [cup]
