@@ -103,7 +103,7 @@ def main() -> None:
     args = parser.parse_args()
     scratch, settings = args.scratch.resolve(), [f"--set={setting}" for setting in args.set]
     print_row("study", *args.methods)
-    folders = {}
+    folders: dict[str, Path] = {}
     for study in args.studies:
         cells = []
         for method in args.methods:

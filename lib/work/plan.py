@@ -29,7 +29,7 @@ def fit_settings(settings: Settings, catalogue: Catalogue) -> Settings:
 
 def _rate(entries: list[Entry]) -> float:
     """A few steps in a short bout, which is one at the lower quartile of its lab."""
-    seconds = defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
     for entry in entries:
         edges = {edge for span in entry.scored_spans() for edge in span}  # a bout that reaches one may go on
         whole = [bout for bout in entry.scored_bouts() if not edges & {bout.start, bout.stop}]
