@@ -127,7 +127,7 @@ def _restore_sizes(classifier: nn.Linear, codes: Tensor, sizes: np.ndarray) -> N
     wanted = torch.from_numpy(sizes / sizes.sum())
     for _ in range(RESIZING_ITERATIONS):
         shares = (SHARPNESS * classifier(codes)).softmax(dim=2).mean(dim=(0, 1))
-        classifier.bias += (wanted / shares).log().clip(-1, 1) / SHARPNESS
+        classifier.bias.add_((wanted / shares).log().clip(-1, 1) / SHARPNESS)
 
 
 def _draw(windows: int, recipe: Recipe) -> np.ndarray:
