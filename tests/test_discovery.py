@@ -192,6 +192,7 @@ def test_files_that_discover_did_not_write_stay(discover, tmp_path, capsys):
     (out / "names.csv").write_text("class,name,note\n1,,unsure\n", encoding="utf-8")
     egogat(*discover, "--set=clusters=6")  # as it was fitted, though other defaults have changed since
     assert read_discovery(out).model.identity == read_discovery(RELEASED).model.identity
+    assert summary_of(out)["measured_on"] == "all these recordings"
     (out / "names.csv").write_text("class,name\n1,near\n", encoding="utf-8")
     assert "did not write it" in refused(capsys, *discover)
     assert [(out / name).read_text() for name in ("bouts.csv", "usage.edited1.csv")] == ["mine", "with my notes"]

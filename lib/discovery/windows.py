@@ -180,6 +180,8 @@ class SampleSplit:
 
     @property
     def measured_on(self) -> str:
+        if not self.fitted:  # none is recognised, but an edited copy of a fitted one would not be
+            return "all these recordings"
         return "recordings left out of fitting" if self.left_out else "the fitted recordings"
 
 
