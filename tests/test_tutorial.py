@@ -169,13 +169,13 @@ def test_next_month_needs_only_the_model(lab, tmp_path, monkeypatch, capsys):
     assert set(table(results, "groups").query("group == 'control'")["missing"]) == {1}
 
 
-def test_one_recording_of_one_animal_gives_results_without_scores(tmp_path, monkeypatch):
+def test_one_recording_of_one_animal_gives_results_and_a_score(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_labs(Path("data"), [Lab("Alone", tuple(PARTS), mice=1, videos=1, seconds=40, actions=("rear",))])
     assert main(["run", "--set=min_steps=5", "--set=epochs=1", "--set=width=16", "--set=blocks=2", *THREADS]) == 0
     assert main(["export", "--out", "results"]) == main(["report", "--out", "report.html"]) == 0
-    assert table(Path("results"), "summary")["source"].tolist() == ["labels", "model"]
-    assert "the accuracy is unknown" in Path("report.html").read_text(encoding="utf-8")
+    assert table(Path("results"), "summary").query("source != 'rule'")["source"].tolist() == ["labels", "model"]
+    assert "split into blocks of time" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_the_docs_name_every_file_and_column(lab):
