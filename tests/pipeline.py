@@ -19,6 +19,7 @@ TINY = [
     "--set=batch=16",
     "--set=workers=1",
     "--set=folds=1",
+    "--set=trees=false",
     "--set=rate=7.5",
 ]
 

@@ -1,5 +1,6 @@
 """Folds, fine-tuning, compare, blend and ablate."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,21 @@ from lib.predict.model_folder import read_model
 
 def test_folds_hold_out_every_video_once(small):
     egogat("run", *TINY, *steps(8), "--folds", 3, "--set=workers=2", "--set=mirror_views=true")
-    assert len(read_model(Path("work/model")).members) == 3
+    assert len(list(Path("work").glob("trained/*/member_*"))) == 3 and len(read_model(Path("work/model")).members) == 1
     assert newest(Path("work"), "runs/*/run.json")["held_out"] == sorted(pd.read_csv("data/train.csv").video_id)
+
+
+def test_a_student_answers_more_like_its_teachers_together_than_one_of_them_does(small):
+    def probabilities(*options):
+        egogat("run", *TINY, *steps(60), "--folds", 2, *options)
+        return pd.read_parquet(max(Path("work").glob("probabilities/*/test.parquet"), key=os.path.getmtime)).probability
+
+    one, together, student = (
+        probabilities("--folds", 1),
+        probabilities("--set=students=0"),
+        probabilities("--set=students=1"),
+    )
+    assert 0 < (student - together).abs().mean() < (one - together).abs().mean()
 
 
 def test_fine_tuning_starts_ahead_on_a_new_lab(trained, small):
@@ -31,7 +45,7 @@ def test_fine_tuning_starts_ahead_on_a_new_lab(trained, small):
 
 
 def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small, capsys):
-    egogat("run", *TINY, *steps(3), "--folds", 2, "--name", "short")
+    egogat("run", *TINY, *steps(3), "--folds", 2, "--set=students=0", "--name", "short")
     first = snapshot(next(Path("work").glob("runs/*/model")))
     egogat("run", *steps(60), "--set=rate=10", "--set=sightings=true", "--name", "long")
     assert snapshot(Path("work/runs")).items() >= first.items()
@@ -42,7 +56,7 @@ def test_runs_do_not_overwrite_each_other_and_can_be_compared_and_blended(small,
     ).split()
     assert 0 < float(low) <= float(difference) <= float(high)
     egogat("blend", "short", "long", "--out", "both", "--name", "both")
-    assert [settings.rate for settings, _ in read_model(Path("both")).members] == [7.5, 7.5, 10, 10]
+    assert [member.settings.rate for member in read_model(Path("both")).members] == [7.5, 7.5, 10, 10]
     egogat("predict", "--model", "both")
     egogat("compare")
     assert "a blend" in capsys.readouterr().out
@@ -74,7 +88,7 @@ def test_ablate_runs_every_variant_and_resumes(small):
 def test_pretraining_uses_unlabelled_videos_and_is_cached(small):
     edit_table(Path("data/train.csv"), lambda table: table.update({"behaviors_labeled": {0: "[]"}}))
     egogat("run", *TINY, *steps(60), "--set=pretrain_epochs=1")
-    assert list(Path("work/features").rglob(f"{pd.read_csv('data/train.csv').video_id[0]}_1_2.*"))
+    assert list(Path("work/features").rglob(f"{pd.read_csv('data/train.csv').video_id[0]}_1_2_*"))
     cached = snapshot(Path("work/pretrained"))
     egogat("run", "--seed", 1)
     assert snapshot(Path("work/pretrained")) == cached

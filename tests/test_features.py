@@ -115,7 +115,9 @@ def test_scaling_multiplies_columns(tracks, monkeypatch):
     monkeypatch.setattr(sightings, "MAX_MOVE", np.inf)
     recording = record(tracks)
     larger = rows_of(replace(recording, body_length_cm=recording.body_length_cm / 1.3))
-    assert_same(larger, rows_of(recording) * 1.3 ** np.array([column.sized / 2 for column in EVERYTHING.columns]))
+    expected = rows_of(recording) * 1.3 ** np.array([column.sized / 2 for column in EVERYTHING.columns])
+    scales = [not name.startswith("contact.") for name in NAMES]  # augmentation leaves what touches as it is
+    assert_same(larger[:, scales], expected[:, scales])
 
 
 def test_self_pairs_with_the_nearest_animal_or_none():

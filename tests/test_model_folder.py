@@ -8,7 +8,12 @@ import pandas as pd
 import pytest
 
 import lib
+from lib.config import Settings
+from lib.data.declarations import Declarations
+from lib.data.video import Video
+from lib.io.tracking import read_tracking
 from lib.pose import columns, features
+from lib.pose.loading import clean_tracks
 
 SAVED = Path(__file__).parent / "model_format_2"
 
@@ -50,3 +55,9 @@ def test_a_new_feature_leaves_saved_models_as_they_were(monkeypatch):
     pd.testing.assert_frame_equal(predicted(), before)
     monkeypatch.setattr(columns, "sighting_columns", names)  # the values alone move, which must show
     assert not predicted().equals(before)
+
+
+def test_a_recording_is_known_by_the_checksum_that_format_2_stored():
+    path = SAVED / "pose.parquet"
+    facts = clean_tracks(read_tracking(path), Video(0, "", "test", 30, 18), Declarations(), Settings(), path, path)[1]
+    assert facts.is_among(["653c05f5951f"]) and facts.is_among([facts.fingerprint]) and not facts.is_among(["0" * 12])

@@ -73,9 +73,9 @@ def test_a_rerun_redoes_what_changed_and_nothing_else(small):
 
     first = rewritten(*QUICK)
     assert rewritten().empty
-    assert set(rewritten("--set=merge_gap_s=1").index) == {"runs", "model"}
-    assert set(rewritten("--seed=3").index) == {"trained", "runs", "model"}
-    assert set(rewritten("--set=rate=10").index) == {"features", "trained", "runs", "model"}
+    assert set(rewritten("--set=merge_gap_s=1").index) == {"runs", "model", "probabilities"}
+    assert set(rewritten("--seed=3").index) == {"trained", "runs", "model", "probabilities"}
+    assert set(rewritten("--set=rate=10").index) == {"features", "trained", "runs", "model", "probabilities"}
     assert rewritten("--set=workers=2", "--set=micro_batch=128").empty
     curve = newest(Path("work"), "trained/*/training.json")["members"][0]["curve"]  # has the seconds that it took
     assert set(rewritten("--set=mirror_views=true", "--set=prediction_window=64").index) >= {"trained", "runs"}

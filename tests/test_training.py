@@ -240,7 +240,7 @@ def test_one_short_recording_of_paws_and_objects_is_learnt_and_scored(tmp_path, 
     bouts = [(1, 1, action, *span) for action, mask in truths["train"].items() for span in runs(mask)]
     columns = ["agent_id", "target_id", "action", "start_frame", "stop_frame"]
     write_annotation(Path("data/train_annotation/Lab/1.parquet"), pd.DataFrame(bouts, columns=columns))
-    egogat("run", *TINY, "--folds", 2, *steps(120))
+    egogat("run", *TINY, "--folds", 2, "--set=trees=true", *steps(120))
     assert newest(Path("work"), "runs/*/run.json")["score"] > 0.8
     found = read_submission(Path("submission.csv"))
     for action, truth in truths["test"].items():

@@ -38,6 +38,11 @@ class PoseFacts:
     nodes: list[str] = field(default_factory=lambda: list(NODES))
     parts: list[str] = field(default_factory=list)  # the nodes that each carry a tracked point
     swapped_share: float = 0.0  # of the frames, in which identities were mended
+    checksum: str = ""  # of the raw points; model format 2 and discovery format 1 may name their recordings by it
+
+    def is_among(self, fingerprints: Container[str]) -> bool:
+        """Whether a saved model that lists these recordings was made from this one."""
+        return self.fingerprint in fingerprints or self.checksum in fingerprints
 
 
 @dataclass(frozen=True)

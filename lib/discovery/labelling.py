@@ -96,7 +96,7 @@ def label_recordings(
     with _writing_labels(out) as append:
         for entry, (pairs, counts, its_frames) in zip(catalogue.entries, results):
             frames.update(its_frames)
-            for part in ["all"] if entry.pose.fingerprint in saved.fingerprints else ["all", "left_out"]:
+            for part in ["all"] if entry.pose.is_among(saved.fingerprints) else ["all", "left_out"]:
                 totals[part] = totals[part] + counts if part in totals else counts
             for labels in pairs:
                 append(labels)

@@ -231,10 +231,10 @@ def sample_windows(work: WorkDir, catalogue: Catalogue, fingerprints: set[str], 
         counts[name]["windows_used"] = len(sample.video) if sample else 0
         return sample
 
-    own = [entry for entry in catalogue.entries if entry.pose.fingerprint in fingerprints]
+    own = [entry for entry in catalogue.entries if entry.pose.is_among(fingerprints)]
     has_training = any(entry.video.split == "train" for entry in own)
     fitted = draw("fitted", [entry for entry in own if entry.video.split == "train" or not has_training])
-    left_out = draw("left_out", [entry for entry in catalogue.entries if entry.pose.fingerprint not in fingerprints])
+    left_out = draw("left_out", [entry for entry in catalogue.entries if not entry.pose.is_among(fingerprints)])
     if not (fitted or left_out):
         cause = "its animals are never close and well tracked for 0.8 s"
         raise InputError(work.data, cause, f"Check the tracking with: {command_line('check', '--data', work.data)}")

@@ -93,7 +93,7 @@ def _with_start(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Sta
     first = start.members[0]
     if first.settings.rate != settings.rate:
         warn(f"--init was trained with rate={first.settings.rate:g}; it adapts faster with that setting")
-    if known := sum(entry.pose.fingerprint in start.data.tracks for entry in catalogue.labelled):
+    if known := sum(entry.pose.is_among(start.data.tracks) for entry in catalogue.labelled):
         warn(f"the model to start from knows {known} of these videos, so held-out scores will be too high")
     sizes = first.settings.of("network")
     alike = [m.weights for m in start.members if m.settings.of("network") == sizes and m.inputs == first.inputs]

@@ -1,5 +1,6 @@
 """From a video's tracking file to its cleaned `Recording`: the same for training and for prediction."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -46,6 +47,7 @@ def clean_tracks(
     if len(tracks.xy) / video.fps > MAX_FRAMES / 30:
         raise InputError(path, f"lasts over a week at {video.fps} fps", "Check the frame rate, or split the video.")
     fingerprint = fingerprint_of(tracks)
+    checksum = hashlib.sha1(np.ascontiguousarray(tracks.xy).data).hexdigest()[:12]
     tracks = _named(_usable(tracks, video, declarations.min_likelihood or 0), video, declarations, path)
     px_per_cm = _scale_from_body(tracks) if video.px_per_cm is None else video.px_per_cm
     if px_per_cm <= 0:
@@ -74,6 +76,7 @@ def clean_tracks(
         nodes=list(recording.nodes),
         parts=Skeleton(tracks.parts).measured,
         swapped_share=swapped_share,
+        checksum=checksum,
     )
     return recording, facts
 

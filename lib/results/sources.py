@@ -103,7 +103,7 @@ class Sources:
 
             detections = held_out_detections(self.trainings, entry, model, job.held_out_bouts)
             return replace(findings, predictions=as_series(HELD_OUT, detections))
-        is_familiar = entry.pose.fingerprint in model.data.tracks
+        is_familiar = entry.pose.is_among(model.data.tracks)
         if is_familiar and findings.labels and not entry.video.corrections:
             return findings
         predictions = as_series(MODEL, detector.detect(entry, recording))
