@@ -165,7 +165,7 @@ def augmented(pair, undirected=False, **facts):
     rows[..., inputs.stored["agent.length"]] *= 2
     rows[..., [inputs.stored[f"{role}.center_unseen_for"] for role in ("agent", "target")]] = 0
     batch = Batch(
-        rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None, torch.zeros(200).long()
+        rows, torch.full((200, 8, 2), 100).char(), torch.tensor([[1, 1, 2]] * 200), None, torch.zeros(200).long(), None
     )
     augmenter = Augmenter(settings, inputs, [Stream(entry(), pair, Path(), None)], [False, undirected], CPU)
     result = augmenter(batch, torch.float32)

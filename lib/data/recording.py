@@ -1,6 +1,6 @@
 """The one form that pose takes after stage 1, whatever lab or tracker it came from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,11 +22,6 @@ class Recording:
     body_length_cm: float  # median, nose to tail base
     nodes: tuple[str, ...] = NODES  # the names along the third axis
     landmarks: tuple[Landmark, ...] = ()  # in cm
-
-    def every(self, stride: int) -> "Recording":
-        """As a slower camera would have recorded it."""
-        kept = slice(min((stride - 1) // 2, len(self.pose) - 1), None, stride)
-        return replace(self, pose=self.pose[kept], seen=np.ascontiguousarray(self.seen[kept]), fps=self.fps / stride)
 
 
 def as_complex(xy: np.ndarray) -> np.ndarray:

@@ -60,6 +60,9 @@ class Video:
         corrections = [Correction(*correction) for correction in values["corrections"]]
         return replace(Video(**values), landmarks=landmarks, corrections=corrections)
 
+    def landmarks_in_cm(self, px_per_cm: float) -> tuple[Landmark, ...]:
+        return tuple(landmark.in_cm(px_per_cm) for landmark in self.landmarks)
+
     def scored_actions(self) -> dict[Pair, list[str]]:
         return parse_whitelist(self.whitelist)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..config import Settings
-from ..data.catalogue import PoseFacts
+from ..data.catalogue import Entry, PoseFacts
 from ..data.declarations import Declarations
 from ..data.recording import BODY_NODES, Recording, as_complex, as_xy
 from ..data.skeleton import part_names, require_skeleton
@@ -37,6 +37,16 @@ def load_recording(
     return clean_tracks(read_tracking(path), video, declarations, settings, path, root / f"{video.split}.csv")
 
 
+def load_slower(root: Path, entry: Entry, declarations: Declarations, settings: Settings, stride: int) -> Recording:
+    """A video that stage 1 has accepted, as a camera with one in `stride` of its frames would have given it."""
+    video, path = entry.video, tracking_path(root, entry.video)
+    tracks = _named(_usable(read_tracking(path), video, declarations.min_likelihood or 0), video, declarations, path)
+    tracks = replace(tracks, xy=tracks.xy[min((stride - 1) // 2, len(tracks.xy) - 1) :: stride])
+    recording = prepare(tracks, video.fps / stride, entry.pose.px_per_cm, settings)[0]
+    landmarks = video.landmarks_in_cm(entry.pose.px_per_cm)
+    return replace(recording, body_length_cm=entry.pose.body_length_cm, landmarks=landmarks)
+
+
 def clean_tracks(
     tracks: Tracks, video: Video, declarations: Declarations, settings: Settings, path: Path, table: Path
 ) -> tuple[Recording, PoseFacts]:
@@ -53,7 +63,7 @@ def clean_tracks(
     if px_per_cm <= 0:
         raise InputError(table, f"video {video.id} has pix_per_cm_approx {px_per_cm}", "Mend it, or leave it empty.")
     recording, swapped_share = prepare(tracks, video.fps, px_per_cm, settings)
-    recording = replace(recording, landmarks=tuple(landmark.in_cm(px_per_cm) for landmark in video.landmarks))
+    recording = replace(recording, landmarks=video.landmarks_in_cm(px_per_cm))
     if np.isnan(recording.body_length_cm):
         cause = "no animal is seen from head to tail in any frame to analyse"
         raise InputError(path, cause, "Check the tracking, the likelihood cutoff and the analysis window.")

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ..config import Settings
 from ..console import say
+from ..data.declarations import Declarations
 from ..io.files import write_array, write_stretches
 from ..pose.columns import Inputs
 from ..work.folder import WorkDir
@@ -22,7 +23,14 @@ def run(work: WorkDir) -> None:
     settings = fit_settings(work.settings, catalogue)
     inputs = choose_inputs(settings, catalogue)
     jobs = [list(group) for _, group in groupby(lacking, key=lambda stream: stream.entry.file)]
-    list(parallel_map(partial(_write, work, settings, inputs, catalogue.actions()), jobs, settings, "features"))
+    list(
+        parallel_map(
+            partial(_write, work, settings, inputs, catalogue.declarations, catalogue.actions()),
+            jobs,
+            settings,
+            "features",
+        )
+    )
     files = {path for stream in streams for path in stream.files()}
     prune(work.cache("features", "pose", "features"), [path.name for path in files])
     state = f"{sum(path.stat().st_size for path in files) / 1e9:.2f} GB" if lacking else "up to date"
@@ -31,9 +39,17 @@ def run(work: WorkDir) -> None:
         say(f"Chosen for this data: {describe(settings, catalogue, inputs)}.")
 
 
-def _write(work: WorkDir, settings: Settings, inputs: Inputs, actions: list[str], streams: list[Stream]) -> None:
+def _write(
+    work: WorkDir,
+    settings: Settings,
+    inputs: Inputs,
+    declarations: Declarations,
+    actions: list[str],
+    streams: list[Stream],
+) -> None:
     """Write what the streams of one video lack."""
     from ..pose.features import Features
+    from ..pose.loading import load_slower
     from ..pose.motion import count_steps
     from ..training.targets import step_targets
 
@@ -42,7 +58,9 @@ def _write(work: WorkDir, settings: Settings, inputs: Inputs, actions: list[str]
 
     @lru_cache(maxsize=1)
     def features(frame_stride: int) -> Features:
-        return Features(open_recording(work, entry).every(frame_stride), inputs, settings, steps)
+        if frame_stride == 1:
+            return Features(open_recording(work, entry), inputs, settings)
+        return Features(load_slower(work.data, entry, declarations, settings, frame_stride), inputs, settings, steps)
 
     for stream in streams:
         if not stream.features.exists():

@@ -161,7 +161,9 @@ def fit_student(design: Design, job: MemberJob, teachers: list[Path], seconds: f
     plan, count = supervised.make_plan(student, training, settings, settings.epochs, seed, seconds * length)
     updates = read_tensors(teachers[0])[1][-1]["step"]
     plan = replace(plan, updates=math.ceil(updates * length), patience=0)
-    loss = supervised.make_distilling_loss(training, networks, count, plan.dtype)
+    at_full_rate = {stream.targets: i for i, stream in enumerate(job.training) if stream.frame_stride == 1}
+    originals = [at_full_rate[stream.targets] for stream in job.training]
+    loss = supervised.make_distilling_loss(training, originals, networks, count, plan.dtype)
     _save(job.weights, student, fit(student, loss, plan, None, _checkpoint(job.weights), f"student {job.number + 1}"))
 
 

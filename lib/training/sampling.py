@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     ids: Tensor  # [B, 3]: lab, agent, target
     valid: Tensor | None  # [B, T], or None where nothing is padded
     streams: Tensor  # [B]: the stream that each window is from
+    steps: Tensor  # [B, T]: and the steps of it
 
 
 class Rows:
@@ -115,6 +116,10 @@ class Sampler:
         self._next = None
         return Batch._make(None if part is None else part.to(self.device, non_blocking=True) for part in batch)
 
+    def rows_of(self, streams: Tensor, steps: Tensor) -> Tensor:
+        """[B], [B, T] -> [B, T, columns]"""
+        return self.features.gather(streams.to(self.home), steps.to(self.home)).to(self.device)
+
     def _gather_ahead(self, count: int, seed: int) -> Batch:
         batch = self._gather(count, torch.Generator().manual_seed(seed))
         if self.device.type != "cuda":
@@ -134,7 +139,7 @@ class Sampler:
         features = self.features.gather(streams, steps)
         targets = self.targets.gather(streams, steps) if self.targets else valid.new_zeros((*valid.shape, 1)).char()
         targets = targets.masked_fill(~valid[..., None], UNSCORED)
-        return Batch(features, targets, self.ids[streams], valid if self.pads else None, streams)
+        return Batch(features, targets, self.ids[streams], valid if self.pads else None, streams, steps)
 
 
 def _frequency(targets: Arrays) -> np.ndarray:

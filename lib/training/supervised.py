@@ -106,15 +106,22 @@ def make_losses(
 
 
 def make_distilling_loss(
-    training: Batches, teachers: list[Network], count: int, dtype: torch.dtype
+    training: Batches, originals: list[int], teachers: list[Network], count: int, dtype: torch.dtype
 ) -> Callable[[nn.Module], Tensor]:
-    """The loss of a student that learns the teachers' mean. One of them, drawn at random, answers each batch."""
+    """The loss of a student that learns the teachers' mean. One of them, drawn at random, answers each batch.
+
+    Where the student sees a slower camera's copy, the teacher sees its stream of `originals`, so both come to agree.
+    """
+    original = torch.tensor(originals, device=training.sampler.device)
 
     def batch_loss(model: nn.Module) -> Tensor:
-        batch = training.augmenter(training.sampler.draw(count), dtype)
+        batch = training.sampler.draw(count)
+        both = torch.cat([batch.features, training.sampler.rows_of(original[batch.streams], batch.steps)], dim=1)
+        batch = training.augmenter(batch._replace(features=both), dtype)
+        for_student, for_teacher = batch.features.chunk(2, dim=1)
         with torch.no_grad():
-            answers = teachers[int(torch.randint(len(teachers), ()))](batch.features, batch.ids, batch.valid)
-        logits, scored = model(batch.features, batch.ids, batch.valid).float(), batch.targets >= 0
+            answers = teachers[int(torch.randint(len(teachers), ()))](for_teacher, batch.ids, batch.valid)
+        logits, scored = model(for_student, batch.ids, batch.valid).float(), batch.targets >= 0
         return F.binary_cross_entropy_with_logits(logits, answers.float().sigmoid(), scored.float())
 
     return batch_loss

@@ -39,7 +39,7 @@ def open_recording(work: WorkDir, entry: Entry) -> Recording:
     folder, facts = work.cache("pose", "pose"), entry.pose
     pose, seen = map_array(folder / f"{entry.file}.npy"), map_array(folder / f"{entry.file}.seen.npy")
     nodes, virtual = tuple(facts.nodes), np.isin(facts.nodes, facts.virtual)
-    landmarks = tuple(landmark.in_cm(facts.px_per_cm) for landmark in entry.video.landmarks)
+    landmarks = entry.video.landmarks_in_cm(facts.px_per_cm)
     return Recording(pose, seen, virtual, entry.video.fps, facts.animals, facts.body_length_cm, nodes, landmarks)
 
 
