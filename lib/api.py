@@ -206,10 +206,10 @@ class BehaviourModel:
         video = Video(0, lab, "test", fps, px_per_cm, landmarks=places, columns=columns)
         numbered = replace(tracks, animals=numbers)
         recording, facts = clean_tracks(numbered, video, declarations, model.settings, source, source)
+        entry = Entry(video, facts)
+        self._detector.require_landmarks(entry)
         with _threads_kept():
-            findings = self._sources.findings(
-                RecordingJob(video, model.whitelist(video)), Entry(video, facts), recording
-            )
+            findings = self._sources.findings(RecordingJob(video, model.whitelist(video)), entry, recording)
         for warning in findings.warnings:
             warn(f"{source}: {warning}", stacklevel=3)
         return findings

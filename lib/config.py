@@ -39,6 +39,7 @@ class Settings:
     rate: float = _automatic("features", 1, 120, unset=0.0)
     view: str = _choice("features", "egocentric", "arena")
     sightings: str = _choice("features", "auto", "true", "false")
+    mirror: str = _choice("features", "auto", "true", "false")
     inputs: str = _choice("features", "all", "paper", "coordinates")
 
     spatial: str = _choice("network", "gat", "mlp", "stgcn", "stgcn_free")

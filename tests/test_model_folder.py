@@ -1,6 +1,7 @@
 """Saved models open in every later release."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -61,3 +62,13 @@ def test_a_recording_is_known_by_the_checksum_that_format_2_stored():
     path = SAVED / "pose.parquet"
     facts = clean_tracks(read_tracking(path), Video(0, "", "test", 30, 18), Declarations(), Settings(), path, path)[1]
     assert facts.is_among(["653c05f5951f"]) and facts.is_among([facts.fingerprint]) and not facts.is_among(["0" * 12])
+
+
+def test_format_2_takes_no_numbered_point_for_the_tails_tip():
+    tracks, model = read_tracking(SAVED / "pose.parquet"), lib.load_model(SAVED / "model")
+    parts = [part for part in tracks.parts if part not in ("tail_tip", "tail_midpoint")]
+    xy = tracks.xy[:, :, [tracks.parts.index(part) for part in parts]]
+    with_tail = np.concatenate([xy, xy[:, :, :3] + 40], axis=2)
+    with warnings.catch_warnings(action="ignore"):
+        found = model.predict(with_tail, 30, 18, body_parts=[*parts, "tail1", "tail2", "tail3"])
+        pd.testing.assert_frame_equal(found, model.predict(xy, 30, 18, body_parts=parts))

@@ -1,6 +1,7 @@
 """What is chosen from the data, what is held out, and what a network and its trees are shown."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from pipeline import TINY, egogat, newest, steps
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from lib.cli import main
 from lib.config import make_settings
 from lib.data.catalogue import Bout, Catalogue, Entry, PoseFacts
 from lib.data.declarations import Declarations
@@ -70,6 +72,20 @@ def test_every_part_and_landmark_is_an_input_and_nothing_that_cannot_be_had():
     mirrored = dict(zip((column.name for column in inputs.columns), np.array(list(inputs.stored))[inputs.views[0][1]]))
     assert mirrored["distance.agent.nose.agent.paw_left"] == "distance.agent.nose.agent.paw_right"
     assert mirrored["landmark.agent.left cup.nose_distance"] == "landmark.agent.left cup.nose_distance"
+
+
+@pytest.mark.parametrize(
+    ("action", "mirrors"), [("turnLeft", False), ("circle CW", False), ("upright", True), ("explore_left", True)]
+)
+def test_a_study_with_a_sided_action_is_not_mirrored(action, mirrors):
+    own = entry(bouts=[(action, 1, 9)], landmarks=[Landmark("left", [[1, 2]])])
+    own = replace(own, video=replace(own.video, whitelist=[f"mouse1,mouse2,{action}"]))
+    assert (chosen(own)[1].views[1] < 0).any() == mirrors
+
+
+def test_an_action_scored_in_a_small_part_of_a_video_reaches_every_fold():
+    own = entry(frames=18000, bouts=[("bite", 200, 300)], unwatched={"mouse1,mouse2,bite": [[1800, 18000]]})
+    assert {block.fold for block in assign_blocks([own], 4) if block.start < 1800} == {0, 1, 2, 3}
 
 
 def test_sightings_are_for_poor_tracking_unless_they_are_set():
@@ -219,7 +235,7 @@ def test_the_trees_share_in_a_fold_is_chosen_by_the_other_folds():
     assert shares[1] == 0 and shares[0] > 0.5
 
 
-def test_one_short_recording_of_paws_and_objects_is_learnt_and_scored(tmp_path, monkeypatch):
+def test_one_short_recording_of_paws_and_objects_is_learnt_and_scored(tmp_path, monkeypatch, capsys):
     """A mouse with no tail base, whose left paw shakes now and then, and which passes two objects."""
     monkeypatch.chdir(tmp_path)
     time, actions = np.arange(3600) / 30, ["explore_a", "explore_b", "shake"]
@@ -232,7 +248,7 @@ def test_one_short_recording_of_paws_and_objects_is_learnt_and_scored(tmp_path, 
         tracks = Tracks(as_xy(points[:, None]), ["1"], ["snout", "body", "L_paw", "R_paw"])
         write_tracking(Path(f"data/{split}_tracking/Lab/{video}.parquet"), tracks)
         row = {"lab_id": "Lab", "video_id": video, "frames_per_second": 30, "pix_per_cm_approx": 10}
-        row["behaviors_labeled"] = json.dumps([f"mouse1,self,{action}" for action in actions])
+        row["behaviors_labeled"] = json.dumps([f"mouse1,self,{action}" for action in [*actions, "dig"]])
         pd.DataFrame([row]).to_csv(f"data/{split}.csv", index=False)
         marks = pd.DataFrame({"video_id": video, "name": list(objects), "x": objects.values(), "y": 200})
         marks.to_csv("data/landmarks.csv", index=False, mode="a", header=video == 1)
@@ -246,3 +262,9 @@ def test_one_short_recording_of_paws_and_objects_is_learnt_and_scored(tmp_path, 
     for action, truth in truths["test"].items():
         predicted = as_mask(found[found.action == action][["start_frame", "stop_frame"]], len(time))
         assert 2 * (predicted & truth).sum() / (predicted.sum() + truth.sum()) > 0.7, action
+    Path("data/landmarks.csv").unlink()
+    assert main(["predict", "--model", "work/model", "--out", "without.csv"]) == 1
+    assert "has no landmark 'a', 'b'" in capsys.readouterr().err
+    egogat("export", "--model", "work/model", "--data", "data", "--out", "results")
+    summary = pd.read_csv("results/summary.csv").query("video_id == 2 and behaviour == 'explore_a'")
+    assert summary.total_s.isna().all() and summary.note.str.contains("no landmark").tolist() == [True]

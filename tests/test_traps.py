@@ -140,3 +140,15 @@ def test_a_part_that_training_never_saw_changes_no_prediction(small):
     assert (
         len(read_submission(Path("after.csv"))) and Path("after.csv").read_text() == Path("submission.csv").read_text()
     )
+
+
+def test_a_pair_whose_only_action_never_occurs_does_no_harm(small):
+    def add_digging(table):
+        table["behaviors_labeled"] = [
+            json.dumps([*(e for e in json.loads(own) if not e.startswith("mouse2,self")), "mouse2,self,dig"])
+            for own in table.behaviors_labeled
+        ]
+
+    edit_table(Path("data/train.csv"), add_digging)
+    egogat("run", *TINY, *steps(2))
+    assert "dig" not in Path("submission.csv").read_text()

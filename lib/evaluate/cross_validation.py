@@ -115,7 +115,11 @@ def _jobs(streams: list[Stream], blocks: list[Block], settings: Settings, folder
             stream for stream in streams if fold in folds_of[stream.entry.video.id] and stream.frame_stride == 1
         ]
         # It takes several folds to choose the trees' share without the time that is then scored.
-        trees = folder / f"trees_{number}.safetensors" if settings.trees and len(folds) > 1 else None
+        trees = (
+            folder / f"trees_{number}.safetensors"
+            if settings.trees and settings.inputs != "coordinates" and len(folds) > 1
+            else None
+        )
         jobs.append(
             MemberJob(number, fold, folder / f"member_{number}.safetensors", trees, training, held_out, in_time)
         )
@@ -177,7 +181,8 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
     blocks_of = defaultdict(list)
     for block in blocks:
         blocks_of[block.video].append(block)
-    streams = list({stream.targets: stream for job in jobs for stream in job.held_out}.values())
+    held_out = {stream.targets: stream for job in jobs for stream in job.held_out}.values()
+    streams = [stream for stream in held_out if stream.pair in stream.entry.scored_actions(vocabulary.actions)]
     predict = partial(_predict_stream, ensembles, blocks_of, design)
     found = list(parallel_map(predict, streams, settings, "held-out videos"))
     shares = {action: _tree_shares(action, found) for action in sorted(tried)}
@@ -199,7 +204,7 @@ def _predict_stream(
 ) -> HeldOut:
     torch.set_num_threads(1)
     entry, pair, rows = stream.entry, stream.pair, map_array(stream.features)
-    actions = entry.scored_actions(design.vocabulary.actions).get(pair, [])
+    actions = entry.scored_actions(design.vocabulary.actions)[pair]
     question = Question(
         actions, design.vocabulary.ids(entry.video, pair), pair[0] == pair[1], SWAPPED * stream.is_swapped
     )
@@ -209,7 +214,7 @@ def _predict_stream(
         np.searchsorted([b.start for b in blocks], frames, "right") - 1
     ]
     by_step = np.empty((2, len(actions), len(rows)), np.float16)
-    for fold in np.unique(folds) if actions else []:
+    for fold in np.unique(folds):
         whole = ensembles[fold].by_step(lambda first, stop: rows[first:stop], len(rows), question)
         by_step[..., folds == fold] = whole[..., folds == fold]
     assert stream.targets

@@ -178,7 +178,18 @@ def _training_data(catalogue: Catalogue) -> TrainingData:
         tracks=sorted({entry.pose.fingerprint for entry in entries}),
         parts=[list(parts) for parts in sorted({tuple(sorted(entry.pose.parts)) for entry in entries})],
         roles=roles | {ALL_LABS: learnt_roles(entries, undirected)},
+        landmarks=_landmarks_by_action(entries),
     )
+
+
+def _landmarks_by_action(entries: list[Entry]) -> dict[str, list[str]]:
+    """Those that every video had in which the action was scored."""
+    always: dict[str, set[str]] = {}
+    for entry in entries:
+        names = {landmark.name for landmark in entry.video.landmarks}
+        for _, action in rows_of(entry.scored_actions()):
+            always[action] = always.get(action, names) & names
+    return {action: sorted(names) for action, names in always.items() if names}
 
 
 def learnt_roles(entries: list[Entry], undirected: list[str]) -> dict[str, dict[str, bool]]:

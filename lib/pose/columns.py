@@ -197,6 +197,7 @@ class Inputs:
     flat: tuple[str, ...]  # straight into a step's token
     nodes: tuple[str, ...] = GRAPH  # and any further ones that the names speak of
     landmarks: tuple[str, ...] = ()
+    mirror: bool = True  # if not, the mirrored views are the plain ones again
 
     @cached_property
     def groups(self) -> dict[str, list[Column]]:
@@ -235,7 +236,7 @@ class Inputs:
         """[4, `columns`] of stored places and of signs: the pair as it is, mirrored, with roles swapped, and both."""
         names = [column.name for group in self.groups.values() for column in group]
         places, signs = [], []
-        for roles, is_mirrored in product((ROLES, ROLES[::-1]), (False, True)):
+        for roles, is_mirrored in product((ROLES, ROLES[::-1]), (False, self.mirror)):
             nodes = [mirrored_part(node) if is_mirrored else node for node in self.nodes]
             groups = column_groups(nodes, self.landmarks, roles)
             source = dict(zip(names, (column.name for group in groups.values() for column in group)))

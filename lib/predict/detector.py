@@ -13,6 +13,7 @@ from ..data.catalogue import Entry
 from ..data.declarations import Declarations, with_model
 from ..data.recording import Recording
 from ..data.video import Pair
+from ..errors import InputError
 from ..io.dataset import Dataset
 from ..io.declarations import read_declarations
 from ..work.keys import digest, file_state
@@ -39,6 +40,15 @@ class Detector:
             for pair, actions in self.model.listed(entry).items()
         }
         return {pair: actions for pair, actions in learnt.items() if actions}
+
+    def require_landmarks(self, entry: Entry) -> None:
+        """Without a landmark that it always had, the model would give numbers that look right and are not."""
+        learnt = self.model.data.landmarks
+        needed = {name for _, action in rows_of(self.model.listed(entry)) for name in learnt.get(action, ())}
+        if lacking := sorted(needed - {landmark.name for landmark in entry.video.landmarks}):
+            cause = f"has no landmark {', '.join(map(repr, lacking))}, which the model was trained with"
+            remedy = "Give its place under that name, as in landmarks.csv, or train a model without it."
+            raise InputError(f"video {entry.video.columns.get('name', entry.video.id)}", cause, remedy)
 
     def detect(self, entry: Entry, recording: Recording) -> Iterator[Detection]:
         """The bouts to report, pair by pair. `model.verdict` says how far each behaviour's can be trusted."""

@@ -34,6 +34,7 @@ class TrainingData:
     parts: list[list[str]] = field(default_factory=list)  # the tracked parts of each skeleton
     # By lab, and only for actions that some animal was never scored for: for each role, whether it was.
     roles: dict[str, dict[str, dict[str, bool]]] = field(default_factory=dict)
+    landmarks: dict[str, list[str]] = field(default_factory=dict)  # by action: those that all its videos had
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Member:
 
     @staticmethod
     def from_json(stored: dict[str, Any], folder: Path) -> "Member":
-        inputs = Inputs(**{key: tuple(names) for key, names in stored["inputs"].items()})
+        inputs = Inputs(**{key: tuple(own) if isinstance(own, list) else own for key, own in stored["inputs"].items()})
         if unknown := [name for name in inputs.stored if name not in inputs.known]:
             cause = f"takes the feature {unknown[0]}, which this release does not compute"
             raise InputError(folder / "model.json", cause, "Install the release that made it, or a later one.")
@@ -145,6 +146,14 @@ def _copied(member: Member, number: int, folder: Path) -> Member:
     return replace(member, weights=weights, trees=trees)
 
 
+def _without_numbered_tail(declarations: Declarations) -> Declarations:
+    """Under format 2, points such as `tail3` never stood for the tail's tip or midpoint unless they were declared."""
+    numbered = [f"tail{joint}{number}" for joint in ("", "_", "-", " ") for number in range(20)]
+    declared = {name.casefold() for name in declarations.body_parts.values()}
+    ignored = [name for name in numbered if name not in declared]
+    return replace(declarations, ignored_body_parts=declarations.ignored_body_parts + ignored)
+
+
 def _members_of_format_2(stored: dict[str, Any]) -> list[dict[str, Any]]:
     """It had one list of features for all members, of which the sightings were for those that asked for them."""
     graph = [name for name in stored["features"] if name.split(".")[1] in GRAPH]
@@ -171,7 +180,9 @@ def read_model(folder: Path) -> Model:
         if stored["format"] not in range(2, FORMAT + 1):
             cause = f"is of model format {stored['format']}, and this release reads formats 2 to {FORMAT}"
             raise InputError(path, cause, "Install the release that made it, or a later one.")
+        declarations = read_declarations(folder)
         if stored["format"] == 2:
+            declarations = _without_numbered_tail(declarations)
             stored = _from_format_2(stored) | {"members": _members_of_format_2(stored)}
         members = [Member.from_json(member, folder) for member in stored["members"]]
         settings = _settings(stored["settings"])
@@ -188,7 +199,7 @@ def read_model(folder: Path) -> Model:
                 submitted=_thresholds(stored["submission_thresholds"]),
                 exclusive={lab: [(a, b, same) for a, b, same in own] for lab, own in stored["exclusive"].items()},
             ),
-            declarations=read_declarations(folder),
+            declarations=declarations,
             data=TrainingData(**stored["data"]),
             verdicts={lab: {action: Verdict(**own[action]) for action in own} for lab, own in verdicts.items()},
         )

@@ -106,6 +106,11 @@ class Sources:
         is_familiar = entry.pose.is_among(model.data.tracks)
         if is_familiar and findings.labels and not entry.video.corrections:
             return findings
+        try:
+            detector.require_landmarks(entry)
+        except InputError as error:
+            expected = [series.unknown(f"the recording {error.cause}") for series in findings.expected]
+            return replace(findings, expected=expected, warnings=[*job.remarks, f"{error.cause}. {error.remedy}"])
         predictions = as_series(MODEL, detector.detect(entry, recording))
         warnings = [*job.remarks, *detector.warnings(entry)]
         if is_familiar and findings.labels:

@@ -37,10 +37,10 @@ def run(work: WorkDir, out: Path, seeds: int, parts: list[str] | None) -> None:
 
 
 def _compare_variants(work: WorkDir, catalogue: Catalogue, part: str, seeds: int) -> Iterator[list]:
-    scores = {}
+    scores, networks_alone = {}, replace(work.settings, trees=False, students=0)  # trees would hide the differences
     for variant, changes in VARIANTS[part].items():
         say(f"{part}: {variant}")
-        scores[variant] = _scores(replace(work, settings=replace(work.settings, **changes)), catalogue, seeds)
+        scores[variant] = _scores(replace(work, settings=replace(networks_alone, **changes)), catalogue, seeds)
     papers = _over_seeds(next(iter(scores.values())))
     for variant, by_seed in scores.items():
         samples, spread = _over_seeds(by_seed), by_seed[:, 0].std(ddof=1) if seeds > 1 else np.nan

@@ -92,6 +92,7 @@ def _predict(
     detector = load_detector(model, machine)
     try:
         entry, recording, remarks = open_video(data, video, detector.declarations(declared), detector.model.settings)
+        detector.require_landmarks(entry)
     except InputError as error:
         return error
     listed = detector.model.listed(entry)

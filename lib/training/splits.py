@@ -1,7 +1,7 @@
 """Folds, by video where there are enough and otherwise by blocks of time. They never depend on a training seed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,9 +52,22 @@ def _time_blocks(entry: Entry, group: list[Entry], folds: int, first_fold: int) 
     copies = [other for other in group if other.pose.fingerprint == entry.pose.fingerprint]
     scored = np.flatnonzero(as_mask([span for copy in copies for span in copy.scored_spans()], entry.pose.frames))
     count = folds * int(np.clip(len(scored) / copies[0].video.fps / folds // MIN_BLOCK_S, 1, MAX_BLOCKS_A_FOLD))
-    cuts = scored[np.arange(1, count) * len(scored) // count].tolist() if len(scored) else []
-    edges = pairwise([0, *cuts, entry.pose.frames])
+    cuts = _equal_cuts(scored, count)
+    watched = min((frames for copy in copies for frames in _watched_frames(copy)), key=len, default=scored)
+    if len(watched) < len(scored) / 2:  # an action that was scored in a small part must still reach every fold
+        cuts |= _equal_cuts(watched, folds)
+    edges = pairwise([0, *sorted(cuts), entry.pose.frames])
     return [Block(entry.video.id, start, stop, (first_fold + i) % folds) for i, (start, stop) in enumerate(edges)]
+
+
+def _equal_cuts(frames: np.ndarray, count: int) -> set[int]:
+    return set(frames[np.arange(1, count) * len(frames) // count].tolist()) if len(frames) else set()
+
+
+def _watched_frames(entry: Entry) -> Iterator[np.ndarray]:
+    """For each pair and action with a bout, the frames in which it was scored."""
+    for pair, actions in entry.scored_actions().items():
+        yield from (np.flatnonzero(row >= 0) for row in entry.frame_labels(pair, actions) if (row > 0).any())
 
 
 def related_groups(entries: list[Entry]) -> list[list[Entry]]:

@@ -1,6 +1,7 @@
 """From a data set's facts to the settings and the inputs that suit it. A setting that the user gives is kept."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ CACHE_BYTES = 14.5e9  # of stages 1 and 2 together
 ALWAYS = ("nose", "body_center", "tail_base")  # in the graph even where they are derived
 FLAT_CHANNELS = ("from_", "velocity_", "speed")
 MAX_DISTANCES = 300
+SIDED = re.compile(r"(?<![a-z])((left|right)(wards?)?|l|r|c?cw|ipsi|contra)(?![a-z])|clockwise|(ipsi|contra)(lat|vers)")
 
 
 def fit_settings(settings: Settings, catalogue: Catalogue) -> Settings:
@@ -60,7 +62,18 @@ def has_room_twice(catalogue: Catalogue, settings: Settings, inputs: Inputs) -> 
 
 def choose_inputs(settings: Settings, catalogue: Catalogue) -> Inputs:
     """Every tracked point and landmark, in as many forms as the cache has room for. `settings` are fitted."""
-    entries = catalogue.labelled
+    mirror = settings.mirror == "true" or (settings.mirror == "auto" and not _has_sided_action(catalogue))
+    return replace(_fitting_inputs(settings, catalogue.labelled), mirror=mirror)
+
+
+def _has_sided_action(catalogue: Catalogue) -> bool:
+    """A mirror turns `turn_left` into another action, but leaves `explore_left` alone if `left` is a landmark."""
+    landmarks = tuple({f"_{landmark.name}" for entry in catalogue.labelled for landmark in entry.video.landmarks})
+    names = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name) for name in catalogue.actions() if not name.endswith(landmarks))
+    return any(SIDED.search(name.lower()) for name in names)
+
+
+def _fitting_inputs(settings: Settings, entries: list[Entry]) -> Inputs:
     if settings.inputs == "paper":
         return _papers_inputs(settings.sightings == "true")
     room = _room(entries, settings.rate)
@@ -123,6 +136,7 @@ def describe(settings: Settings, catalogue: Catalogue, inputs: Inputs) -> str:
         f"{settings.rate:g} steps a second, in windows of {settings.window / settings.rate:.1f} s",
         f"{len(inputs.stored)} features of {', '.join([*used, *inputs.landmarks])}",
         *["features of the seen points alone"] * ("sightings" in inputs.picks),
+        *["no mirroring"] * (not inputs.mirror),
         *[f"no features of {', '.join(left_out)}"] * bool(left_out),
     ]
     return "; ".join(facts)
