@@ -26,7 +26,7 @@ from lib.pose.columns import FIXED_POINT
 from lib.training import trees
 from lib.training.augment import Augmenter
 from lib.training.members import Targets
-from lib.training.sampling import Batch, Rows, Sampler
+from lib.training.sampling import Batch, Sampler, StepStore
 from lib.training.splits import Block, assign_blocks, assign_folds
 from lib.training.targets import step_targets
 from lib.work import plan
@@ -169,7 +169,7 @@ def test_rows_held_on_the_device_equal_those_read_from_files():
     arrays = [np.arange(n * 2, dtype=np.int16).reshape(n, 2) + n for n in (5, 9, 7)]
     index = torch.tensor([2, 0]), torch.tensor([[0, 6], [4, 1]])
     assert torch.equal(
-        Rows(arrays, CPU, resident=True).gather(*index), Rows(arrays, CPU, resident=False).gather(*index)
+        StepStore(arrays, CPU, resident=True).gather(*index), StepStore(arrays, CPU, resident=False).gather(*index)
     )
 
 

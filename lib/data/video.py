@@ -5,6 +5,7 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 Pair = tuple[int, int]  # agent and target, as mouse numbers; the same number twice for an action on oneself
+PairAction = tuple[Pair, str]  # one action of one pair, which has one row in an array of labels or probabilities
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ import pandas as pd
 
 from ..console import progress, say
 from ..data.catalogue import Catalogue, Entry, Vocabulary
+from ..data.video import PairAction
 from ..errors import InputError
 from ..io.files import checksum, map_array, read_json
 from ..io.probabilities import probability_files, probability_writer, read_probabilities, video_ids
 from ..io.tables import write_table
-from ..predict.decode import Row, rows_of
+from ..predict.decode import rows_of
 from ..work.runs import Training
 
 FOLD_COLUMNS = ["video_id", "start_frame", "stop_frame", "fold"]
@@ -44,7 +45,7 @@ class Blend:
             mean += stored * np.float32(weight / sum(weights))
         return self.with_outside(mean, entry, rows_of(scored), "train")
 
-    def with_outside(self, own: np.ndarray, entry: Entry, rows: list[Row], split: str) -> np.ndarray:
+    def with_outside(self, own: np.ndarray, entry: Entry, rows: list[PairAction], split: str) -> np.ndarray:
         """The mean of the trainings' probabilities and the outside members', each of which counts where it has any."""
         if not self.outside:
             return own

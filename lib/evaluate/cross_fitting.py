@@ -10,18 +10,19 @@ import numpy as np
 from ..config import Settings
 from ..data.catalogue import Entry, Vocabulary
 from ..data.spans import as_mask, runs
-from ..predict.decode import ALL_LABS, Decoder, Rivalry, Row, Threshold, Thresholds, rivalry, rows_of, smooth_row
+from ..data.video import PairAction
+from ..predict.decode import ALL_LABS, Decoder, Rivalry, Threshold, Thresholds, rivalry, rows_of, smooth_row
 from ..predict.thresholds import Grid, Sample, choose
 from ..training.splits import Block, assign_blocks
 from ..work.parallel import parallel_map
+from .metric import LabAction
 
 PARTS = 5
 UNFAIR = -1  # the part for scored time that a model chose or labelled
 MAX_OVERLAP = 0.05  # of the rarer action's time; so little is a slip at the edges of bouts
 
-Key = tuple[str, str]  # lab and action
-Totals = dict[Key, np.ndarray]  # [2, 2]: an action decoded alone, and among its rivals; its frames, and its bouts
-PartSample = tuple[Key, int, Sample]
+Totals = dict[LabAction, np.ndarray]  # [2, 2]: an action decoded alone, and among its rivals; its frames, and its bouts
+PartSample = tuple[LabAction, int, Sample]
 Overlap = tuple[str, int, dict[Rivalry, np.ndarray]]  # lab, part and `_overlaps`
 
 
@@ -33,7 +34,7 @@ def deal_parts(entries: list[Entry]) -> dict[int, list[Block]]:
     return dict(blocks)
 
 
-def row_labels(entry: Entry, actions: Container[str]) -> tuple[list[Row], np.ndarray]:
+def row_labels(entry: Entry, actions: Container[str]) -> tuple[list[PairAction], np.ndarray]:
     """The scored rows of these actions, and their `Entry.frame_labels`."""
     scored = entry.scored_actions(actions)
     labels = [entry.frame_labels(pair, own) for pair, own in scored.items()]
@@ -81,14 +82,14 @@ class _Fitting:
 
     def __init__(self, blocks: dict[int, list[Block]], vocabulary: Vocabulary, settings: Settings) -> None:
         self.blocks, self.vocabulary, self.settings = blocks, vocabulary, settings
-        self.samples = defaultdict[Key, dict[int, Sample]](dict)
+        self.samples = defaultdict[LabAction, dict[int, Sample]](dict)
         self.overlaps: list[Overlap] = []
 
     def add(self, samples: list[PartSample]) -> None:
         for key, part, sample in samples:
             self.samples[key].setdefault(part, Sample()).add(sample)
 
-    def labels_by_part(self, entry: Entry) -> tuple[list[Row], list[tuple[int, slice, np.ndarray]]]:
+    def labels_by_part(self, entry: Entry) -> tuple[list[PairAction], list[tuple[int, slice, np.ndarray]]]:
         """A video's rows; and each of its parts, that part's frames, and their labels where they are of the part."""
         rows, labels = row_labels(entry, self.vocabulary.actions)
         is_fair = as_mask(entry.fair_spans(), entry.pose.frames)
@@ -106,7 +107,7 @@ class _Fitting:
         return samples, overlaps
 
     def try_grids(
-        self, held_out: Callable[[Entry], np.ndarray | None], grids: dict[Key, set[Grid]], entry: Entry
+        self, held_out: Callable[[Entry], np.ndarray | None], grids: dict[LabAction, set[Grid]], entry: Entry
     ) -> list[PartSample]:
         """The grids of the video's lab, and those of all labs together."""
         if (probabilities := held_out(entry)) is None:
@@ -123,7 +124,7 @@ class _Fitting:
 
     def try_together(
         self, held_out: Callable[[Entry], np.ndarray | None], decoders: dict[int | None, Decoder], entry: Entry
-    ) -> list[tuple[int | None, Key, np.ndarray]]:
+    ) -> list[tuple[int | None, LabAction, np.ndarray]]:
         """For each decoder and row, the `Totals` of the fair time that the decoder may see."""
         lab = entry.video.lab
         if not self.settings.for_lab(lab).match_labels or (probabilities := held_out(entry)) is None:
@@ -143,7 +144,7 @@ class _Fitting:
                 found.append((left_out, (lab, action), amounts))
         return found
 
-    def samples_without(self, left_out: int | None) -> dict[Key, Sample]:
+    def samples_without(self, left_out: int | None) -> dict[LabAction, Sample]:
         """What decides each action that a lab shows: its own bouts if they are enough, and else those of all labs."""
         shown = {}
         for key, by_part in sorted(self.samples.items()):
@@ -176,7 +177,7 @@ class _Fitting:
         return Decoder(self.settings, self.vocabulary.undirected, thresholds(True), thresholds(False), exclusive)
 
 
-def _overlaps(rows: list[Row], labels: np.ndarray, undirected: list[str]) -> dict[Rivalry, np.ndarray]:
+def _overlaps(rows: list[PairAction], labels: np.ndarray, undirected: list[str]) -> dict[Rivalry, np.ndarray]:
     """The frames of both actions, of the first and of the second, in the time for which both were scored."""
     active = labels[:, (labels > 0).any(axis=0)]
     is_on, is_scored = (active > 0).astype(np.float32), (active >= 0).astype(np.float32)

@@ -12,11 +12,11 @@ import pandas as pd
 from ..console import print_table
 from ..data.catalogue import BOUT_COLUMNS, Bout, Catalogue, Entry, Vocabulary, clip_bouts
 from ..data.spans import as_mask
-from ..data.video import whitelist_entry
+from ..data.video import PairAction, whitelist_entry
 from ..errors import InputError
 from ..io.files import atomic, read_json, write_json
 from ..io.tables import write_table
-from ..predict.decode import ALL_LABS, Decoder, Detection, Row, as_bouts, as_detections, rows_of, tracked_frames
+from ..predict.decode import ALL_LABS, Decoder, Detection, as_bouts, as_detections, rows_of, tracked_frames
 from ..predict.model_folder import Member, Model, TrainingData, Verdict, roles_of, write_model
 from ..training.splits import Block
 from ..work.folder import WorkDir
@@ -129,7 +129,7 @@ def held_out_detections(
     """As `Detector.detect`, from networks that did not learn from the video. `bouts` are its rows of bouts.parquet."""
     rows = rows_of(entry.scored_actions(model.vocabulary.actions))
     is_learnt = [action in model.thresholds.of(entry.video.lab) for _, action in rows]
-    learnt: list[Row] = list(compress(rows, is_learnt))
+    learnt: list[PairAction] = list(compress(rows, is_learnt))
     probabilities = compress(Blend(trainings).held_out(entry, model.vocabulary), is_learnt)
     return as_detections(entry, learnt, model.decoder.smoothed(entry, learnt, probabilities), bouts)
 

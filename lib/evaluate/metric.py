@@ -14,7 +14,7 @@ from ..data.catalogue import BOUT_COLUMNS, TRACK
 COUNTS = ["tp", "fp", "fn"]
 RESAMPLES = 2000
 MIN_VIDEOS_A_LAB = 3
-Key = tuple[str, str]  # lab and action
+LabAction = tuple[str, str]
 
 
 def _covered(track: np.ndarray, start: np.ndarray, stop: np.ndarray, tracks: int) -> np.ndarray:
@@ -75,7 +75,7 @@ def resampled_weights(groups: Sequence[str]) -> np.ndarray:
     return weights
 
 
-def resampled_f1(runs: list[pd.DataFrame], videos: dict[int, str]) -> tuple[list[Key], np.ndarray]:
+def resampled_f1(runs: list[pd.DataFrame], videos: dict[int, str]) -> tuple[list[LabAction], np.ndarray]:
     """F1 [runs, 1 + RESAMPLES, lab and action] from each run's frame counts on these videos (id -> lab).
 
     The first sample is the videos as they are. The others draw videos anew within each lab, the same for every run,
@@ -110,7 +110,7 @@ def can_resample(videos: dict[int, str]) -> bool:
     return len(videos) >= MIN_VIDEOS_A_LAB * len(set(videos.values()))
 
 
-def overall(keys: list[Key], f1: np.ndarray) -> np.ndarray:
+def overall(keys: list[LabAction], f1: np.ndarray) -> np.ndarray:
     """The metric over the last axis: the mean over each lab's actions, then over labs."""
     labs = np.array([lab for lab, _ in keys])
     by_lab = [np.ma.masked_invalid(f1[..., labs == lab]).mean(axis=-1) for lab in np.unique(labs)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data.catalogue import Entry
 from ..data.spans import runs
-from ..predict.decode import Row
+from ..data.video import PairAction
 from ..predict.model_folder import Verdict
 from .metric import COUNTS
 
@@ -26,7 +26,7 @@ COLUMNS = ["video_id", "lab", "action", *COUNTS, "frames"]
 COLUMNS += [f"{source}_{ending}" for ending in MEASURES.values() for source in ("labelled", "predicted")]
 
 
-def agreement_rows(entry: Entry, rows: list[Row], labels: np.ndarray, found: np.ndarray) -> list[tuple]:
+def agreement_rows(entry: Entry, rows: list[PairAction], labels: np.ndarray, found: np.ndarray) -> list[tuple]:
     """A row of `COLUMNS` for each action of a video, over all its pairs, from the frames whose label is not -1.
 
     A latency counts those frames alone, and without a bout it is all of them.

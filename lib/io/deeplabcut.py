@@ -23,7 +23,7 @@ _SIMBA_COLUMN = re.compile(r"(?i)(.+)[_ ](x|y|p|likelihood)")
 _FRAME_COLUMNS = ("", "frame", "frames", "index", "unnamed:0", "scorer", "coords")
 OWN_KEYS = ["df_with_missing", "tracks"]  # of analysis and filtering; of tracklet stitching
 LANDMARKS = "single"  # the individual under which unique body parts are kept
-Column = tuple[str, str, str]  # individual ("" in a single-animal project), body part, coordinate
+ColumnLabel = tuple[str, str, str]  # individual ("" in a single-animal project), body part, coordinate
 # Frame numbers, column labels in order, and pandas' blocks of one type each: their labels and [frames, columns].
 Layout = tuple[np.ndarray, list[tuple], list[tuple[list[tuple], np.ndarray]]]
 
@@ -52,7 +52,7 @@ def read_deeplabcut_csv(path: Path) -> Tracks:
     return _tracks(values[first], columns, [values[index] for index in used], scorer, path)
 
 
-def _simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, Column]] | None:
+def _simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, ColumnLabel]] | None:
     """The header's line, delimiter and cells, and the columns of points: `Nose_1_x`, `Nose_1_y` and `Nose_1_p`."""
     for number, line in enumerate(beginning.split("\n")[:MAX_TITLE_ROWS]):
         delimiter = max(DELIMITERS, key=line.count)
@@ -149,13 +149,13 @@ def _fixed_layout(group: Any, path: Path) -> Layout:
     return array("axis1"), labels("axis0"), blocks
 
 
-def _column(label: tuple) -> Column:
+def _column(label: tuple) -> ColumnLabel:
     """From (scorer, [individual,] body part, coordinate)."""
     *upper, part, coord = names(label)
     return upper[1] if len(upper) > 1 else "", part, coord.casefold()
 
 
-def _tracks(index: np.ndarray, columns: list[Column], values: list[np.ndarray], scorer: str, path: Path) -> Tracks:
+def _tracks(index: np.ndarray, columns: list[ColumnLabel], values: list[np.ndarray], scorer: str, path: Path) -> Tracks:
     frame = frame_numbers(index, path)
     if (repeated := np.bincount(frame) > 1).any():
         raise InputError(path, f"has frame {repeated.argmax()} twice", "Give one file for each video.")
@@ -172,7 +172,7 @@ def _tracks(index: np.ndarray, columns: list[Column], values: list[np.ndarray], 
     return Tracks(with_missing_as_nan(points), animals, parts, points[..., 2].copy(), landmarks, scorer)
 
 
-def _require_whole_points(columns: list[Column], path: Path) -> None:
+def _require_whole_points(columns: list[ColumnLabel], path: Path) -> None:
     coords: dict[tuple[str, str], list[str]] = {}
     for animal, part, coord in columns:
         coords.setdefault((animal, part), []).append(coord)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from ..data.video import Pair
+from ..data.video import PairAction
 from ..errors import InputError
 from .files import atomic
 
@@ -21,24 +21,22 @@ STEPS = 10_000  # probabilities have four decimals, so that a dictionary halves 
 FILE_NAMES = {"train": "held_out.parquet", "test": "test.parquet"}
 FORM = f"It needs the columns {', '.join(COLUMNS)}, with mice as numbers and probabilities from 0 to 1."
 
-Rows = Sequence[tuple[Pair, str]]
-
 
 @contextmanager
-def probability_writer(path: Path) -> Iterator[Callable[[int, Rows, np.ndarray], None]]:
+def probability_writer(path: Path) -> Iterator[Callable[[int, Sequence[PairAction], np.ndarray], None]]:
     """Yield `write(video_id, rows, probabilities [rows, frames])`. The file appears when the block ends well."""
     options = {"use_dictionary": [*COLUMNS[:4], "probability"], "write_statistics": COLUMNS[:1], "store_schema": False}
     options |= {"column_encoding": {"video_frame": "DELTA_BINARY_PACKED"}, "compression": "zstd"}
     with atomic(path) as temporary, temporary.open("wb") as file, pq.ParquetWriter(file, SCHEMA, **options) as writer:
 
-        def write(video: int, rows: Rows, probabilities: np.ndarray) -> None:
+        def write(video: int, rows: Sequence[PairAction], probabilities: np.ndarray) -> None:
             if probabilities.size:
                 writer.write_table(_table(video, rows, probabilities))
 
         yield write
 
 
-def _table(video: int, rows: Rows, probabilities: np.ndarray) -> pa.Table:
+def _table(video: int, rows: Sequence[PairAction], probabilities: np.ndarray) -> pa.Table:
     frames = probabilities.shape[1]
     agents, targets = np.repeat(np.array([pair for pair, _ in rows], np.int16).T, frames, axis=1)
     names, codes = np.unique([action for _, action in rows], return_inverse=True)
@@ -65,7 +63,7 @@ def video_ids(files: list[Path]) -> set[int]:
     return ids
 
 
-def read_probabilities(files: list[Path], video: int, rows: Rows, frames: int) -> np.ndarray:
+def read_probabilities(files: list[Path], video: int, rows: Sequence[PairAction], frames: int) -> np.ndarray:
     """float32 [rows, frames] of one video, NaN where no file has a value."""
     result = np.full((len(rows), frames), np.nan, np.float32)
     for path in files:

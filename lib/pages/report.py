@@ -15,7 +15,7 @@ from ..io.files import read_json
 from ..predict.decode import ALL_LABS
 from ..predict.model_folder import STORED_STAGES, Model, Verdict
 from ..results import statistics
-from ..results.measures import Rows
+from ..results.measures import RecordingRows
 from ..results.rules import describe_rules
 from ..results.series import MODEL_LABELLED, NO_SOURCE
 from ..results.sources import RecordingJob, Sources
@@ -46,7 +46,7 @@ KINDS = {  # of bouts, by which the list is filtered
 class Extract:
     """What the report keeps of one recording: little enough that hundreds fit in one page."""
 
-    rows: Rows
+    rows: RecordingRows
     survey: Survey = field(default_factory=Survey)
     ethogram: Ethogram | None = None
     clips: list[Clip] = field(default_factory=list)

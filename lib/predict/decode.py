@@ -10,13 +10,12 @@ import numpy as np
 from ..config import Settings
 from ..data.catalogue import Bout, Entry
 from ..data.spans import as_mask, runs
-from ..data.video import Pair
+from ..data.video import Pair, PairAction
 from ..pose.motion import half_span
 from ..pose.plane import kernel
 
 EPS = 1e-6
 ALL_LABS = ""  # in place of a lab: all together, which serve those that training did not see
-Row = tuple[Pair, str]  # one action of one pair
 Rivalry = tuple[str, str, bool]  # two actions in alphabetical order, and whether they are of the same pair
 
 
@@ -57,7 +56,7 @@ class Thresholds:
         """The actions that may be predicted for a lab."""
         return self.labs.get(lab, self.pooled)
 
-    def of_rows(self, lab: str, rows: Sequence[Row]) -> list[Threshold]:
+    def of_rows(self, lab: str, rows: Sequence[PairAction]) -> list[Threshold]:
         return [self.of(lab).get(action, NEVER) for _, action in rows]
 
 
@@ -71,7 +70,7 @@ class Decoder:
     submitted: Thresholds  # for the best frame F1; smoothed alike
     exclusive: dict[str, list[Rivalry]]  # by lab, what never overlaps in the labels
 
-    def smoothed(self, entry: Entry, rows: Sequence[Row], probabilities: Iterable[np.ndarray]) -> np.ndarray:
+    def smoothed(self, entry: Entry, rows: Sequence[PairAction], probabilities: Iterable[np.ndarray]) -> np.ndarray:
         video, result = entry.video, np.zeros((len(rows), entry.pose.frames), np.float32)
         smoothing, thresholds = self.settings.for_lab(video.lab).smoothing, self.reported.of_rows(video.lab, rows)
         for (pair, _), own, values, smoothed in zip(rows, thresholds, probabilities, result):
@@ -80,7 +79,7 @@ class Decoder:
         return result
 
     def for_reports(
-        self, entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, exclusive: bool = True
+        self, entry: Entry, rows: Sequence[PairAction], smoothed: np.ndarray, exclusive: bool = True
     ) -> np.ndarray:
         """Actions are found only where both animals are there, and overlap only as the labels did."""
         lab = entry.video.lab
@@ -90,7 +89,7 @@ class Decoder:
         return decode(smoothed, self.reported.of_rows(lab, rows), rivals, entry.video.fps, tie_break, tracked)
 
     def for_submission(
-        self, entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, exclusive: bool = True
+        self, entry: Entry, rows: Sequence[PairAction], smoothed: np.ndarray, exclusive: bool = True
     ) -> np.ndarray:
         """A pair has one action at a time. Nothing is masked: the metric counts a fight that the tracker lost."""
         lab = entry.video.lab
@@ -98,29 +97,33 @@ class Decoder:
         tie_break, anywhere = self.settings.for_lab(lab).tie_break, np.ones(smoothed.shape, bool)
         return decode(smoothed, self.submitted.of_rows(lab, rows), rivals, entry.video.fps, tie_break, anywhere)
 
-    def submitted_bouts(self, entry: Entry, rows: Sequence[Row], probabilities: Iterable[np.ndarray]) -> list[Bout]:
+    def submitted_bouts(
+        self, entry: Entry, rows: Sequence[PairAction], probabilities: Iterable[np.ndarray]
+    ) -> list[Bout]:
         if not rows:
             return []
         return as_bouts(rows, self.for_submission(entry, rows, self.smoothed(entry, rows, probabilities)))
 
 
-def rows_of(actions: Mapping[Pair, list[str]]) -> list[Row]:
+def rows_of(actions: Mapping[Pair, list[str]]) -> list[PairAction]:
     return [(pair, action) for pair in actions for action in actions[pair]]
 
 
-def tracked_frames(entry: Entry, rows: Sequence[Row]) -> np.ndarray:
+def tracked_frames(entry: Entry, rows: Sequence[PairAction]) -> np.ndarray:
     """bool [rows, frames]: where each row's animals are there."""
     masks = {pair: as_mask(entry.tracked_spans(pair), entry.pose.frames) for pair in dict(rows)}
     return np.array([masks[pair] for pair, _ in rows])
 
 
-def as_bouts(rows: Sequence[Row], found: np.ndarray) -> list[Bout]:
+def as_bouts(rows: Sequence[PairAction], found: np.ndarray) -> list[Bout]:
     """From bool [rows, frames] to bouts, in order of pair and start."""
     bouts = [Bout(*pair, action, *span) for (pair, action), mask in zip(rows, found) for span in runs(mask).tolist()]
     return sorted(bouts, key=lambda bout: (bout.agent, bout.target, bout.start))
 
 
-def as_detections(entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, bouts: list[Bout]) -> Iterator[Detection]:
+def as_detections(
+    entry: Entry, rows: Sequence[PairAction], smoothed: np.ndarray, bouts: list[Bout]
+) -> Iterator[Detection]:
     first = 0
     for pair, own in groupby(rows, key=lambda row: row[0]):
         actions = [action for _, action in own]
@@ -129,7 +132,7 @@ def as_detections(entry: Entry, rows: Sequence[Row], smoothed: np.ndarray, bouts
         first += len(actions)
 
 
-def rivalry(first: Row, second: Row, undirected: Container[str]) -> Rivalry | None:
+def rivalry(first: PairAction, second: PairAction, undirected: Container[str]) -> Rivalry | None:
     """How two rows stand to each other; None if no animal acts in both, so that neither can exclude the other."""
     actors, others = (set(pair if action in undirected else pair[:1]) for pair, action in (first, second))
     if first == second or not actors & others:

@@ -19,32 +19,32 @@ MEASURES = (*COVERAGE, *TIMES, "latency_censored", "latency_from_s", *EXTRAS)
 
 
 @dataclass(frozen=True)
-class Block:
+class TableRows:
     """One recording's share of a table."""
 
     subjects: list[tuple[str, ...]]  # for each series, the cells of `SUBJECT` and its note
     owners: np.ndarray  # int [rows]: the series that each row belongs to
     numbers: np.ndarray  # float [rows, columns]
 
-    def first(self, series: int) -> "Block":
+    def first(self, series: int) -> "TableRows":
         is_kept = self.owners < series
-        return Block(self.subjects[:series], self.owners[is_kept], self.numbers[is_kept])
+        return TableRows(self.subjects[:series], self.owners[is_kept], self.numbers[is_kept])
 
 
 @dataclass(frozen=True)
-class Rows:
+class RecordingRows:
     """All that the tables need of one recording. It holds nothing for each frame, so thousands fit in memory."""
 
     video: Video
     recording: dict[str, object]
-    bouts: Block
-    pairs: Block | None  # None: the same as the summary, since no animal has two targets
-    summary: Block
-    bins: Block
+    bouts: TableRows
+    pairs: TableRows | None  # None: the same as the summary, since no animal has two targets
+    summary: TableRows
+    bins: TableRows
     reported: int  # the first series of summary and bins; the others have the same from a second source, for groups
 
 
-def rows_of(findings: Findings, bin_s: float, prefer_labels: bool) -> Rows:
+def measured_rows(findings: Findings, bin_s: float, prefer_labels: bool) -> RecordingRows:
     def for_each_animal(series: list[Series]) -> list[Series]:
         joined = by_animal(series)
         return joined + preferences(findings, joined)
@@ -61,7 +61,7 @@ def rows_of(findings: Findings, bin_s: float, prefer_labels: bool) -> Rows:
     has_pairs = len(by_pair) + len(contrasts) > len(reported)
     subjects = _subjects(findings.video, series)
     pairs = by_pair + contrasts
-    return Rows(
+    return RecordingRows(
         video=findings.video,
         recording=recording_row(findings, behaviours),
         bouts=_bout_block(findings, [one for one in by_pair if len(one.bouts)]),
@@ -100,12 +100,12 @@ def _subjects(video: Video, series: Sequence[Series]) -> list[tuple[str, ...]]:
     return [(*animals[one.actors, one.targets], one.action, one.source, one.note) for one in series]
 
 
-def _measure_block(subjects: list[tuple[str, ...]], values: dict[str, np.ndarray]) -> Block:
+def _measure_block(subjects: list[tuple[str, ...]], values: dict[str, np.ndarray]) -> TableRows:
     numbers = np.stack([values[name] for name in MEASURES], axis=-1)
-    return Block(subjects, np.arange(len(subjects)).repeat(numbers.shape[1]), numbers.reshape(-1, len(MEASURES)))
+    return TableRows(subjects, np.arange(len(subjects)).repeat(numbers.shape[1]), numbers.reshape(-1, len(MEASURES)))
 
 
-def _bout_block(findings: Findings, series: Sequence[Series]) -> Block:
+def _bout_block(findings: Findings, series: Sequence[Series]) -> TableRows:
     """In order of start."""
 
     def mean_of(sums_before: np.ndarray, bouts: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _bout_block(findings: Findings, series: Sequence[Series]) -> Block:
     numbers = np.column_stack([bouts, seconds, seconds[:, 1] - seconds[:, 0], *means])
     owners = np.repeat(np.arange(len(series)), [len(one.bouts) for one in series])
     order = bouts[:, 0].argsort(kind="stable")
-    return Block(_subjects(findings.video, series), owners[order], numbers[order])
+    return TableRows(_subjects(findings.video, series), owners[order], numbers[order])
 
 
 def bin_edges(findings: Findings, bin_s: float | None = None) -> np.ndarray:

@@ -44,15 +44,15 @@ class Outcome(NamedTuple):
     note: str = ""
 
 
-class Sample(NamedTuple):
+class GroupValues(NamedTuple):
     """One measure of the animals of one group."""
 
     units: np.ndarray
     values: np.ndarray
     is_censored: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Sample":
-        return Sample(*(column[which] for column in self))
+    def take(self, which: np.ndarray) -> "GroupValues":
+        return GroupValues(*(column[which] for column in self))
 
 
 def over_recordings(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -98,7 +98,7 @@ def _tests(animals: pd.DataFrame, by: list[str]) -> Iterator[tuple[str, tuple[st
     units, is_censored = animals["unit"].to_numpy(str), animals["latency_censored"].to_numpy() == 1
     is_preference = animals["preference_index"].notna().any()
     for measure in ("percent_time", "preference_index") if is_preference else TESTED:
-        everyone = Sample(units, animals[measure].to_numpy(), is_censored)
+        everyone = GroupValues(units, animals[measure].to_numpy(), is_censored)
         is_known = np.isfinite(everyone.values)
         if not is_known.any():
             continue
@@ -114,7 +114,7 @@ def _name(group: Sequence[str]) -> str:
     return ", ".join(filter(None, group)) or "all"
 
 
-def _compare(a: Sample, b: Sample, is_latency: bool) -> Outcome:
+def _compare(a: GroupValues, b: GroupValues, is_latency: bool) -> Outcome:
     """Paired if most animals are in both groups, and without the others; else without those that are in both."""
     shared, in_a, in_b = np.intersect1d(a.units, b.units, return_indices=True)
     everyone = len(a.units) + len(b.units) - len(shared)
@@ -164,7 +164,7 @@ def _t_test(a: np.ndarray, b: np.ndarray, is_paired: bool) -> Outcome:
     return _untested(a, b, "")._replace(ci_low=low, ci_high=high, test=name, p=result.pvalue)
 
 
-def _log_rank(a: Sample, b: Sample) -> Outcome:
+def _log_rank(a: GroupValues, b: GroupValues) -> Outcome:
     """The means are restricted: they count time up to a limit, until which both groups' curves are known."""
     from scipy.stats import CensoredData, logrank
     from scipy.stats import t as student

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..io.tables import plain
 from ..work.parallel import parallel_map
 from . import statistics
-from .measures import BOUT_FIELDS, MEASURES, SUBJECT, Block, Rows, rows_of
+from .measures import BOUT_FIELDS, MEASURES, SUBJECT, RecordingRows, TableRows, measured_rows
 from .series import LABELS, MODEL, MODEL_LABELLED, NO_SOURCE, RULE, Findings, recording_name
 from .sources import RecordingJob, Sources
 
@@ -59,12 +59,12 @@ def make_tables(sources: Sources, jobs: Sequence[RecordingJob], options: Options
     return join_tables(list(rows), options)
 
 
-def _examined_rows(sources: Sources, options: Options, job: RecordingJob) -> Rows:
+def _examined_rows(sources: Sources, options: Options, job: RecordingJob) -> RecordingRows:
     return recording_rows(sources.examine(job)[0], options)
 
 
-def recording_rows(findings: Findings, options: Options) -> Rows:
-    return rows_of(findings, options.bin_s, options.prefer_labels)
+def recording_rows(findings: Findings, options: Options) -> RecordingRows:
+    return measured_rows(findings, options.bin_s, options.prefer_labels)
 
 
 def group_columns(videos: Sequence[Video], options: Options) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def group_columns(videos: Sequence[Video], options: Options) -> pd.DataFrame:
     return columns.rename(columns=lambda name: f"table_{name}" if name in GROUP_COLUMNS else name)
 
 
-def join_tables(rows: Sequence[Rows], options: Options) -> dict[str, pd.DataFrame]:
+def join_tables(rows: Sequence[RecordingRows], options: Options) -> dict[str, pd.DataFrame]:
     videos = [one.video for one in rows]
     described = _described(videos)
     recordings = pd.DataFrame([one.recording for one in rows])
@@ -106,7 +106,7 @@ def join_tables(rows: Sequence[Rows], options: Options) -> dict[str, pd.DataFram
 class _Joined:
     """The blocks of all recordings as one."""
 
-    def __init__(self, blocks: Sequence[Block], columns: Sequence[str]) -> None:
+    def __init__(self, blocks: Sequence[TableRows], columns: Sequence[str]) -> None:
         sizes = [len(block.subjects) for block in blocks]
         cells = [subject for block in blocks for subject in block.subjects]
         self.subjects = pd.DataFrame(cells, columns=[*SUBJECT, "note"], dtype=str)  # a row a series

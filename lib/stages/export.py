@@ -13,7 +13,7 @@ from ..io.boris import write_boris, write_boris_project
 from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..results.files import as_labels, file_stems, for_spreadsheet, observations, write_probabilities
-from ..results.measures import Rows
+from ..results.measures import RecordingRows
 from ..results.series import LABELS
 from ..results.sources import RecordingJob, Sources
 from ..results.tables import TABLES, Options, group_columns, join_tables, recording_rows
@@ -43,7 +43,7 @@ def write(sources: Sources, jobs: list[RecordingJob], out: Path, options: Option
 
 def _export_recording(
     sources: Sources, folder: Path, options: Options, named_job: tuple[RecordingJob, str]
-) -> tuple[Rows, Labels | None]:
+) -> tuple[RecordingRows, Labels | None]:
     """Write the recording's own files, and return its share of those that all have in common."""
     job, stem = named_job
     findings, _ = sources.examine(job)

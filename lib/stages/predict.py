@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..config import Settings
 from ..console import say, warn
 from ..data.catalogue import BOUT_COLUMNS, Bout
 from ..data.declarations import Declarations
-from ..data.video import Video
+from ..data.video import PairAction, Video
 from ..errors import InputError
 from ..io.files import atomic, checksum, read_cached, write_json
 from ..work.folder import WorkDir
@@ -23,9 +23,6 @@ from ..work.poses import current_catalogue, open_video
 from ..work.runs import current_run
 from .tune import probability_folder
 
-if TYPE_CHECKING:
-    from ..predict.decode import Row
-
 PREDICTION_CODE = ("stages.predict",)
 MAX_WARNINGS = 10
 
@@ -33,7 +30,7 @@ MAX_WARNINGS = 10
 class Predicted(NamedTuple):
     bouts: list[Bout]
     warnings: list[str]
-    rows: list["Row"]
+    rows: list[PairAction]
     probabilities: np.ndarray | None  # [rows, frames], if they were asked for
 
 

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     steps: Tensor  # [B, T]: and the steps of it
 
 
-class Rows:
+class StepStore:
     """The rows of many arrays: held on the device if `resident`, or else read from the arrays for each batch."""
 
     def __init__(self, arrays: Arrays, device: torch.device, resident: bool) -> None:
@@ -84,8 +84,8 @@ class Sampler:
         self.streams, self.starts, self.lengths, self.ids, self.cumulative = (
             torch.tensor(array, device=self.home) for array in (streams, starts, lengths, ids, np.cumsum(weight))
         )
-        self.features = Rows(features, device, resident)
-        self.targets = Rows(targets, device, resident) if targets else None
+        self.features = StepStore(features, device, resident)
+        self.targets = StepStore(targets, device, resident) if targets else None
         self.frequency = torch.tensor(_frequency(targets) if targets else [0], dtype=torch.float32, device=device)
         self._threads = ThreadPoolExecutor(GATHERING_THREADS)
         self._coming: dict[int, Future[Batch]] = {}
