@@ -83,7 +83,7 @@ def test_two_minutes_of_one_recording_get_thresholds_and_a_score_even_from_small
     assert verdict(decoded).f1 > 0.9 and verdict(decoded).caution == "tested on one recording only"
 
 
-def test_time_that_a_model_chose_or_labelled_gives_thresholds_only_if_no_other_does_and_never_a_score():
+def test_time_that_a_model_chose_or_labelled_gives_thresholds_only_if_other_bouts_are_few_and_never_a_score():
     by_model = make_entry(1, regular(), is_model_labelled=True)
     decoder, (decoded,) = stage_4([by_model], [noisy(by_model, 0.2, 0.02, 0.01)])
     assert 0.02 < decoder.reported.of("A")["sniff"].threshold < 0.2 and len(decoded.reported) == len(regular())
@@ -92,6 +92,21 @@ def test_time_that_a_model_chose_or_labelled_gives_thresholds_only_if_no_other_d
     fair, chosen = make_entry(2, regular()), make_entry(3, regular(), training_only=[[0, FRAMES]])
     probabilities = [noisy(fair), noisy(by_model, 0.2, 0.02), noisy(chosen, 1, 0.9)]
     assert stage_4([fair, by_model, chosen], probabilities)[0] == stage_4([fair], probabilities)[0]
+
+
+def test_one_long_bout_sets_no_limit_that_would_erase_brief_ones():
+    long, brief = make_entry(1, [Bout(1, 2, "sniff", 1000, 1200)]), make_entry(2, regular(length=15))
+    decoder, _ = stage_4([long], [noisy(long, noise=0.05)])
+    rows, clear = rows_of(brief.scored_actions()), noisy(brief, noise=0.05)
+    assert len(runs(decoder.for_reports(brief, rows, decoder.smoothed(brief, rows, clear))[0])) == len(brief.bouts)
+
+
+def test_many_reviewed_bouts_outweigh_a_few_fair_ones_and_still_give_no_score():
+    fair = make_entry(1, [Bout(1, 2, "sniff", 1000, 1200)])
+    reviewed = make_entry(2, regular(length=15), training_only=[[0, FRAMES]])
+    decoder, decoded = stage_4([fair, reviewed], [noisy(fair, 0.9, 0.02, 0.01), noisy(reviewed, 0.1, 0.02, 0.01)])
+    assert 0.02 < decoder.reported.of("A")["sniff"].threshold < 0.1
+    assert len(decoded[1].reported) == len(reviewed.bouts) and verdict(decoded).bouts == 1
 
 
 def test_reported_bouts_are_as_many_as_the_labelled_ones_where_the_papers_chain_gives_fragments():

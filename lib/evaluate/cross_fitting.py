@@ -12,7 +12,7 @@ from ..data.catalogue import Entry, Vocabulary
 from ..data.spans import as_mask, runs
 from ..data.video import PairAction
 from ..predict.decode import ALL_LABS, Decoder, Rivalry, Threshold, Thresholds, rivalry, rows_of, smooth_row
-from ..predict.thresholds import Grid, Sample, choose
+from ..predict.thresholds import ENOUGH_BOUTS, Grid, Sample, choose
 from ..training.splits import Block, assign_blocks
 from ..work.parallel import parallel_map
 from .metric import LabAction
@@ -149,7 +149,8 @@ class _Fitting:
         shown = {}
         for key, by_part in sorted(self.samples.items()):
             sample = Sample.joined(own for part, own in by_part.items() if part not in (left_out, UNFAIR))
-            sample = sample if sample.bouts_s else by_part.get(UNFAIR, sample)  # only where nothing else shows it
+            if len(sample.bouts_s) < ENOUGH_BOUTS and UNFAIR in by_part:  # many biased bouts tell more than a few
+                sample.add(by_part[UNFAIR])
             if sample.bouts_s:
                 shown[key] = sample
         chosen = {}

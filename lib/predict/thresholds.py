@@ -22,7 +22,8 @@ LENGTHS = (0, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7)
 MAX_EXCESS = 2.0  # predicted time over true time
 BIAS_COST = 0.75  # the share of its F1 that an action gives up for a squared log ratio of 1, in time or in count
 FRAGMENT_COST = 0.002  # in F1, for allowing gaps or bouts far shorter than the labelled ones
-MIN_SEARCH_BOUTS = 10  # fewer cannot choose a gap and a length as well as a threshold
+ENOUGH_BOUTS = 10  # fewer cannot show how long a bout lasts, nor choose a gap and a length as well as a threshold
+BRIEF_S = 0.5  # with fewer, a longer median bout is drawn towards this
 HOPELESS_F1 = 0.1  # an action with less takes no frame from another
 LAST = 1e4  # as a deviation, it loses every tie
 DEFAULT = Threshold(0.4, 0.1)  # for an action with no held-out bout
@@ -84,12 +85,20 @@ class Sample:
 
         A gap or length that the user sets is not tried but applied afterwards, or the threshold would work against it.
         """
-        typical_s = float(2 ** (np.round(2 * np.log2(np.median(self.whole_bouts_s or self.bouts_s))) / 2))
+        typical_s = float(2 ** (np.round(2 * np.log2(_typical_s(self.whole_bouts_s or self.bouts_s))) / 2))
         return Grid(
             smooth_s=SMOOTHING * typical_s if settings.smooth_s is None else settings.smooth_s,
             gaps_s=tuple(share * typical_s for share in GAPS) if settings.merge_gap_s is None else (0,),
             lengths_s=tuple(share * typical_s for share in LENGTHS) if settings.min_bout_s is None else (0,),
         )
+
+
+def _typical_s(lengths_s: list[float]) -> float:
+    """The median. A few bouts can all be long by chance, and limits that followed them would erase the usual ones."""
+    median_s, weight = float(np.median(lengths_s)), len(lengths_s) / ENOUGH_BOUTS
+    if weight >= 1 or median_s <= BRIEF_S:
+        return median_s
+    return BRIEF_S * (median_s / BRIEF_S) ** weight
 
 
 def try_grid(smoothed: np.ndarray, labels: np.ndarray, grid: Grid, fps: float) -> np.ndarray:
@@ -152,7 +161,7 @@ def choose(sample: Sample, settings: Settings, for_reports: bool, kept: ArrayLik
     if is_matched:
         ratios = np.stack([frames, bouts], axis=-1).clip(min=0.5) * kept / (true, sample.tried_bouts)
         merit -= BIAS_COST * f1.max() * np.square(np.log(ratios)).sum(axis=-1)
-    if is_matched and sample.tried_bouts >= MIN_SEARCH_BOUTS:
+    if is_matched and sample.tried_bouts >= ENOUGH_BOUTS:
         merit[:, :gap] -= FRAGMENT_COST
         merit[:, :, :length] -= FRAGMENT_COST
         level, gap, length = np.add(np.unravel_index(merit[1:].argmax(), merit[1:].shape), (1, 0, 0))
