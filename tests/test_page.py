@@ -10,8 +10,8 @@ from browser import DESKTOP, PHONE, browse
 from lib.data.recording import NODES, Recording
 from lib.data.video import Landmark
 from lib.pages import page
-from lib.pages.clips import UNITS_A_BODY, Clips, pack_clip
 from lib.pages.figures import cells, colour_key, embed, figure_style, label, new_figure
+from lib.pages.page import UNITS_A_BODY, Clips, pack_clip
 
 NAME = '</script><b id="bold">$x^$ & 攻撃\x0b'
 BODY = np.array([[4, 0], [2.5, -1], [2.5, 1], [2, 0], [0, 0], [0, -1.3], [0, 1.3], [-4, 0], [-9, 1], [-6.5, 0.3]])

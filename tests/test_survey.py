@@ -1,5 +1,7 @@
 """What the report works out from labels and predictions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from constructed import FRAMES, predicted, scored, sniffs
@@ -8,10 +10,11 @@ from sklearn.metrics import average_precision_score
 from lib.data.recording import CENTER, NODES, NOSE, TAIL_BASE, Recording
 from lib.data.spans import merged
 from lib.pages.ethograms import Allowance, ethogram
+from lib.pages.review_queue import most_instructive, predictions_of
 from lib.pages.survey import MAP_CELLS, NOTHING, matches, precision_recall, quantiles, survey_recording
-from lib.predict.decode import Threshold
+from lib.predict.decode import Threshold, Thresholds
+from lib.predict.model_folder import Verdict
 from lib.predict.thresholds import count_by_probability
-from lib.results.uncertainty import least_certain
 
 
 def walking():
@@ -74,14 +77,16 @@ def test_a_recording_keeps_to_its_allowance_and_says_what_is_left_out():
     assert labels == 10 and "only up to 0:50.0" in notes
 
 
-def test_the_least_certain_stretch_is_unscored_tracked_and_near_the_threshold():
-    findings, probability = scored(scored=[[0, 300]]), np.zeros(FRAMES, np.float32)
-    for start, value in ((60, 0.4), (450, 0.4), (600, 0.3), (750, 0.95)):
-        probability[start : start + 30] = value
-    findings.tracked[2][450:480] = 0
-    findings = predicted(findings, [], probability=probability)
-    (stretch,) = least_certain(findings, {"sniff": Threshold(0.4, 0.1)}, 5)
-    assert (stretch.start, stretch.doubt, stretch.is_scored) == (600, pytest.approx(0.75), False)
+def test_the_review_s_next_stretch_stands_in_the_lane_of_its_prediction():
+    probability = np.zeros(FRAMES, np.float32)
+    for start, value in ((60, 0.5), (610, 0.5), (750, 0.99)):
+        probability[start : start + 20] = value
+    findings = predicted(scored(scored=[[0, 300]]), [], probability=probability)
+    thresholds = Thresholds({"sniff": Threshold(0.4, 0.1)}, {})
+    model = SimpleNamespace(thresholds=thresholds, verdict=lambda lab, action: Verdict())
+    stretches = most_instructive([findings.entry], {1: predictions_of(findings, model)}, 1)
+    lanes = ethogram(findings, walking(), stretches, Allowance(100, 10**6))[0]["rows"][0]["lanes"]
+    assert (lanes["prediction"]["uncertain"], lanes["label"]["uncertain"]) == ([[600, 640, "uncertain", 0.25]], [])
 
 
 def test_the_survey_measures_from_the_agent_s_point_of_view():

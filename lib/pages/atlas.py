@@ -23,9 +23,8 @@ from ..discovery.model import Discovery
 from ..discovery.windows import SampleSplit, WindowSample, pooled
 from ..work.folder import WorkDir
 from ..work.poses import open_recording
-from .clips import Clips, pack_clip
 from .figures import COLUMN_IN, cells, colour, colour_key, embed, figure_style, label, new_figure
-from .page import write_page
+from .page import Clips, pack_clip, write_page
 
 SHOWN_WINDOWS = 5000  # the profiles, examples and map come from a sample of this size
 EXAMPLES = 6

@@ -11,9 +11,8 @@ import numpy as np
 from ..data.recording import Recording
 from ..data.spans import frames_before, merged, within
 from ..results.series import LABELS, RULE, Findings, Series, animal_name, recording_name, who
-from ..results.uncertainty import Stretch
-from .clips import Clip, frames_a_pose, pack_clip
-from .page import clock
+from .page import Clip, clock, frames_a_pose, pack_clip
+from .review_queue import Suggestion
 from .survey import matches
 
 MARGIN_S = 1.0  # is played before and after a bout
@@ -31,7 +30,7 @@ class Allowance:
 
 
 def ethogram(
-    findings: Findings, recording: Recording, uncertain: list[Stretch], allowance: Allowance
+    findings: Findings, recording: Recording, uncertain: list[Suggestion], allowance: Allowance
 ) -> tuple[Ethogram, list[Clip]]:
     """A row for each behaviour and pair, with a lane for each source, and the clips that `Ethogram["clips"]` locates.
 
@@ -52,7 +51,7 @@ def ethogram(
             animals = [recording.animals.index(animal) for animal in series.animals]
             blank = {"action": series.action, "who": who(video, series), "animals": animals, "lanes": {}}
             row = rows.setdefault((source == "rule", series.action, series.pair), blank)
-            stretches = [stretch for stretch in uncertain if stretch.series is series]
+            stretches = [one for one in uncertain if source == "prediction" and (one.pair, one.action) == series.key]
             row["lanes"][source] = _lane(series, outcomes.get(series), stretches, stops[source])
 
     spans, is_complete = _spans_to_play(list(rows.values()), recording, findings.window, allowance.points)
@@ -82,7 +81,7 @@ def _outcomes(labels: Series, predicted: Series) -> Iterator[list[str]]:
         yield np.select([is_matched, shared > 0, is_known], ["matched", "partly", error], unknown).tolist()
 
 
-def _lane(series: Series, outcomes: list[str] | None, uncertain: list[Stretch], stop: int | None) -> dict[str, Any]:
+def _lane(series: Series, outcomes: list[str] | None, uncertain: list[Suggestion], stop: int | None) -> dict[str, Any]:
     def described(start: int, stop: int, outcome: str) -> list:
         if series.probability is None:
             return [start, stop, outcome] if outcome else [start, stop]

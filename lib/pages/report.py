@@ -20,13 +20,12 @@ from ..results.rules import describe_rules
 from ..results.series import MODEL_LABELLED, NO_SOURCE
 from ..results.sources import RecordingJob, Sources
 from ..results.tables import Options, join_tables, recording_rows
-from ..results.uncertainty import least_certain
 from . import report_figures as draw
-from .clips import Clip, Clips
 from .ethograms import Allowance, Ethogram, ethogram
 from .figures import Colours, colour, figure_style
 from .groups import MAX_DRAWN, MEASURE_NAMES, Groups, measures_by_group
-from .page import write_page
+from .page import Clip, Clips, write_page
+from .review_queue import most_instructive, predictions_of
 from .survey import MIN_OVERLAP, Survey, survey_recording
 
 MAX_ACTIONS = 40  # in figures; the table of scores has them all
@@ -37,7 +36,7 @@ KINDS = {  # of bouts, by which the list is filtered
     "false": "false bouts",
     "missed": "missed bouts",
     "partly": "partly matched bouts",
-    "uncertain": "least certain stretches",
+    "uncertain": "stretches worth reviewing",
     "rules": "bouts by rule",
 }
 
@@ -59,12 +58,13 @@ def extract(
     job, allowance = task
     findings, recording = sources.examine(job)
     rows = recording_rows(findings, options)
-    if recording is None:
+    if recording is None or findings.entry is None:
         return Extract(rows)
     survey = survey_recording(findings, recording)
     if allowance is None:
         return Extract(rows, survey)
-    uncertain = least_certain(findings, model.thresholds.of(job.video.lab), UNCERTAIN_A_RECORDING) if model else []
+    predictions = {job.video.id: predictions_of(findings, model) if model else []}
+    uncertain = most_instructive([findings.entry], predictions, UNCERTAIN_A_RECORDING)
     return Extract(rows, survey, *ethogram(findings, recording, uncertain, allowance))
 
 

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
-from .clips import SKELETON
 from .figures import (
     BLUE,
     COLUMN_IN,
@@ -28,6 +27,7 @@ from .figures import (
     panel,
     plain_log_ticks,
 )
+from .page import SKELETON
 from .survey import MAP_CELLS, MAP_REACH, NOTHING, Strip, Survey, precision_recall, quantiles
 
 Panels = dict[str, str]

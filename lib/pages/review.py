@@ -31,8 +31,7 @@ from ..io.video_file import VideoFile
 from ..results.series import animal_name, recording_name
 from ..work.poses import open_recording
 from . import review_queue as queue
-from .clips import Clips
-from .page import render_page
+from .page import Clips, render_page
 from .review_study import Study
 
 LOOPBACK = "127.0.0.1"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..data.catalogue import Entry
 from ..data.spans import as_mask, merged, runs, within
 from ..data.video import Pair
+
+if TYPE_CHECKING:
+    from ..predict.model_folder import Model
+    from ..results.series import Findings
 
 STRETCH_S = 4.0  # many short stretches show more different bouts than a few long ones
 CELLS = 8  # a stretch may begin at each of these parts of another
@@ -41,9 +46,19 @@ class Suggestion:
     stop: int
     animals: list[int]  # whose behaviours to watch
     action: str = ""  # the one for which it was chosen
+    pair: Pair | None = None  # whose action that is
 
 
 Predictions = Mapping[int, list[Prediction]]  # by video
+
+
+def predictions_of(findings: "Findings", model: "Model") -> list[Prediction]:
+    lab, predictions = findings.video.lab, []
+    for one in findings.predictions:
+        if one.probability is not None:
+            threshold, f1 = model.thresholds.of(lab)[one.action].threshold, model.verdict(lab, one.action).f1
+            predictions.append(Prediction(one.pair, one.action, threshold, f1, one.covered, one.bouts, one.probability))
+    return predictions
 
 
 def watched_spans(entry: Entry, pair: Pair, action: str) -> np.ndarray:
@@ -64,7 +79,7 @@ def most_instructive(entries: list[Entry], predictions: Predictions, count: int)
     f1s = defaultdict(list)
     for entry in entries:
         for prediction in predictions.get(entry.video.id, []):
-            candidates[prediction.action] += islice(_doubtful(entry, prediction), count)
+            candidates[prediction.action] += islice(_uncertain(entry, prediction), count)
             f1s[prediction.action].append(prediction.f1 or 0)
     bouts = [bout.action for entry in entries for bout in entry.scored_bouts()]
     queues = {action: sorted(found, key=lambda one: one[0]) for action, found in candidates.items() if found}
@@ -90,7 +105,7 @@ def _overlap(one: Suggestion, other: Suggestion) -> bool:
     return one.video == other.video and one.start < other.stop and other.start < one.stop
 
 
-def _doubtful(entry: Entry, prediction: Prediction) -> Iterator[tuple[float, Suggestion]]:
+def _uncertain(entry: Entry, prediction: Prediction) -> Iterator[tuple[float, Suggestion]]:
     """Stretches that nobody has watched, the best first, each with its worth.
 
     A frame is worth most a little above the threshold. There a rare behaviour is either found, which gives a new
@@ -109,11 +124,12 @@ def _doubtful(entry: Entry, prediction: Prediction) -> Iterator[tuple[float, Sug
     probability = cells(prediction.probability).mean(axis=1, dtype=np.float32)
     belief = np.interp(probability, [0, prediction.threshold, 1], [0, 0.5, 1])
     worth = np.where(cells(is_open).all(axis=1), belief**2 * (1 - belief), -np.inf)
-    worth = sliding_window_view(worth, CELLS) @ np.hanning(CELLS + 4)[2:-2]  # so that the doubt is in the middle
+    worth = sliding_window_view(worth, CELLS) @ np.hanning(CELLS + 4)[2:-2]  # so that the best cells are in the middle
+    animals = _to_watch(entry, prediction.pair)
     taken = 0
     while worth[best := int(worth.argmax())] > -np.inf:
         start, stop = best * cell, (best + CELLS) * cell
-        suggestion = Suggestion(entry.video.id, start, stop, _to_watch(entry, prediction.pair), prediction.action)
+        suggestion = Suggestion(entry.video.id, start, stop, animals, prediction.action, prediction.pair)
         yield worth[best] / (1 + CROWDING * taken), suggestion
         worth[max(best - SPACING * CELLS + 1, 0) : best + SPACING * CELLS] = -np.inf
         taken += 1
@@ -133,7 +149,7 @@ def bouts_of(entries: list[Entry], predictions: Predictions, action: str, kind: 
                 animals = _to_watch(entry, prediction.pair)
                 for start, stop in _bouts_of_kind(entry, prediction, kind):
                     start, stop = max(start - margin, first), min(stop + margin, last)
-                    yield Suggestion(entry.video.id, start, stop, animals, action)
+                    yield Suggestion(entry.video.id, start, stop, animals, action, prediction.pair)
 
 
 def _bouts_of_kind(entry: Entry, prediction: Prediction, kind: str) -> list[list[int]]:

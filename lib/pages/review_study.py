@@ -21,7 +21,7 @@ from ..work.keys import digest, file_state, prune
 from ..work.parallel import parallel_map
 from ..work.poses import current_catalogue, read_videos
 from ..work.runs import current_run
-from .review_queue import Prediction
+from .review_queue import Prediction, predictions_of
 
 if TYPE_CHECKING:
     from ..predict.model_folder import Model
@@ -122,18 +122,17 @@ def _predict(work: WorkDir, entries: list[Entry], stems: dict[int, Path]) -> flo
 
 def _store(sources: "Sources", model: "Model", stems: dict[int, Path], job: "RecordingJob") -> None:
     findings, _ = sources.examine(job)
-    stem, lab = stems[job.video.id], job.video.lab
-    predicted = [series for series in findings.predictions if series.probability is not None]
-    write_array(Path(f"{stem}.npy"), np.array([series.probability for series in predicted], np.float16))
+    stem, predictions = stems[job.video.id], predictions_of(findings, model)
+    write_array(Path(f"{stem}.npy"), np.array([one.probability for one in predictions], np.float16))
     rows = [
         {
-            "pair": series.pair,
-            "action": series.action,
-            "threshold": model.thresholds.of(lab)[series.action].threshold,
-            "f1": model.verdict(lab, series.action).f1,
-            "spans": [series.covered.tolist(), series.bouts.tolist()],
+            "pair": one.pair,
+            "action": one.action,
+            "threshold": one.threshold,
+            "f1": one.f1,
+            "spans": [one.covered.tolist(), one.bouts.tolist()],
         }
-        for series in predicted
+        for one in predictions
     ]
     write_json(Path(f"{stem}.json"), rows)
 

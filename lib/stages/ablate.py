@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..ablation.variants import VARIANTS
 from ..console import print_table, say
 from ..data.catalogue import Catalogue
 from ..errors import InputError
@@ -19,6 +19,24 @@ from ..io.tables import write_table
 from ..work.folder import WorkDir
 from ..work.runs import current_training
 from . import features, preprocess, train, tune
+
+
+def _each(setting: str, *values: str) -> dict[str, dict[str, Any]]:
+    return {value: {setting: value} for value in values}
+
+
+# The paper's table, as changes of settings. The first variant of each part is the paper's choice.
+VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
+    "loss": _each("loss", "focal", "bce", "cross_entropy", "ohem"),
+    "fusion": _each("fusion", "film", "concatenation", "gated", "attention"),
+    "temporal": _each("temporal", "squeezeformer", "multiscale_cnn", "wavenet"),
+    "spatial": _each("spatial", "gat", "mlp", "stgcn", "stgcn_free"),
+    "features": _each("inputs", "all", "coordinates"),
+    "view": _each("view", "egocentric", "arena"),
+    "sampling": {"action_rich": {"action_boost": 5.0}, "uniform": {"action_boost": 1.0}},
+    "tie_break": _each("tie_break", "z_score", "none", "argmax", "priority"),
+    "smoothing": _each("smoothing", "median", "ema"),
+}
 
 
 def run(work: WorkDir, out: Path, seeds: int, parts: list[str] | None) -> None:
