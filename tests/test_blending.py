@@ -58,6 +58,14 @@ def test_the_written_probabilities_alone_give_the_runs_score_and_submission(proj
     assert again == pytest.approx(first, rel=0.01)
 
 
+@pytest.mark.parametrize("name", ["held_out.parquet", "folds.csv", "test.parquet"])
+def test_probabilities_that_were_cut_short_are_written_again(project, name):
+    whole = (project / name).read_bytes()
+    (project / name).write_bytes(whole[: len(whole) // 2])
+    egogat("run", "--out", "sub.csv")
+    assert (project / name).read_bytes() == whole
+
+
 def test_a_blend_takes_another_models_files_through_to_a_submission(project, capsys):
     (run,) = Path("work").glob("runs/*/run.json")
     for name in ("held_out", "test"):

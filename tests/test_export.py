@@ -75,6 +75,20 @@ def test_two_commands_give_each_mouse_a_preference_for_the_objects_that_were_tra
     )
 
 
+def test_a_recording_that_nobody_labelled_gets_no_warning_but_one_with_unused_labels_does(trained):
+    shutil.copytree(trained, ".", dirs_exist_ok=True)
+    table = pd.read_csv("data/train.csv")
+    row = table[:1].assign(behaviors_labeled="")
+    lab, video = row.iloc[0][["lab_id", "video_id"]]
+    for kind, copy in (("tracking", 1), ("tracking", 2), ("annotation", 2)):
+        shutil.copyfile(f"data/train_{kind}/{lab}/{video}.parquet", f"data/train_{kind}/{lab}/{copy}.parquet")
+    pd.concat([table, row.assign(video_id=1), row.assign(video_id=2)]).to_csv("data/train.csv", index=False)
+    egogat("run", "--out", "sub.csv")
+    egogat("export", "--work", "work", "--out", "results")
+    warnings = pd.read_csv("results/recordings.csv", index_col="video_id")["warnings"].fillna("")
+    assert "whitelist" not in warnings[1] and "annotation file but no whitelist" in warnings[2]
+
+
 def test_a_model_reports_only_what_it_can_know(trained):
     """Of one recording, in which the second mouse stays, leaves after 20 s, or is never there."""
     shutil.copytree(trained / "work" / "model", "model")

@@ -1,6 +1,7 @@
 """The report, as a reader meets it in a browser."""
 
 import base64
+import json
 import re
 import shutil
 from collections import defaultdict
@@ -10,7 +11,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 from browser import DESKTOP, PHONE, browse
-from pipeline import edit_table, egogat, refused
+from pipeline import edit_table, egogat, keep_rows, refused
 
 from lib.config import VERSION
 from lib.pages import groups
@@ -83,6 +84,19 @@ def test_the_scores_are_those_of_the_run_and_the_methods_quote_them(visit, train
     for fact in (f"egogat {VERSION}", f"mean frame F1 was {verdicts['f1'].mean():.2f}", "width = 32", "1 network of"):
         assert fact in methods
     assert {"Frame F1", "NA"} <= set(explained)
+    assert "steps of at least 0.25 body lengths" in methods and "centres were within 1 body length." in methods
+    assert not any(words in methods for words in ("body_lengths", "near an object", "Groups were", "distilled"))
+
+
+def test_the_methods_tell_of_distilling_even_from_the_model_folder_alone(trained, tmp_path):
+    model = shutil.copytree(trained / "work" / "model", tmp_path / "model")
+    stored = json.loads((model / "model.json").read_bytes())
+    stored["members"][0]["settings"]["folds"] = 4
+    (model / "model.json").write_text(json.dumps(stored), encoding="utf-8")
+    data = shutil.copytree(trained / "data", tmp_path / "data", ignore=shutil.ignore_patterns("train*"))
+    keep_rows(data / "test.csv", slice(1))
+    egogat("report", "--model", model, "--data", data, "--out", tmp_path / "report.html", "--set=workers=1")
+    assert "It was distilled from the 4 networks" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("kind", ["false", "missed"])

@@ -6,7 +6,7 @@ import pytest
 from constructed import predicted, scored, sniffs, tables_of
 from scipy import stats
 
-from lib.results.statistics import AMOUNTS, comparisons, kaplan_meier
+from lib.results.statistics import AMOUNTS, comparisons, describe_tests, kaplan_meier
 
 
 def recording(number, seconds, start=0, animal="", **columns):
@@ -75,6 +75,12 @@ def test_two_columns_compare_groups_that_differ_in_one():
         ["control, m", "treated, m", 16],
         ["treated, f", "treated, m", 9],
     ]
+
+
+def test_the_methods_name_only_the_tests_that_were_made():
+    table = pd.DataFrame({"test": ["one-sample t", "Welch's t"], "p": [0.2, np.nan]})
+    assert "against 0" in describe_tests(table) and "Groups" not in describe_tests(table)
+    assert describe_tests(table[1:]) == ""
 
 
 def test_too_few_animals_give_no_p_value():

@@ -15,7 +15,7 @@ from ..io.files import checksum, map_array, read_json
 from ..io.probabilities import probability_files, probability_writer, read_probabilities, video_ids
 from ..io.tables import write_table
 from ..predict.decode import rows_of
-from ..work.runs import Training
+from ..work.runs import Probabilities, Training
 
 FOLD_COLUMNS = ["video_id", "start_frame", "stop_frame", "fold"]
 
@@ -76,12 +76,13 @@ class Blend:
         return [[checksum(file) for file in probability_files(member, "train")] for member in self.outside]
 
 
-def write_held_out(training: Training, catalogue: Catalogue, path: Path) -> None:
+def write_held_out(training: Training, catalogue: Catalogue, out: Probabilities) -> None:
     """The held-out probabilities, and the table of the folds that they come from."""
     blend, vocabulary = Blend([training]), Vocabulary.of(catalogue)
     held_out = blend.held_out_videos()
     entries = [entry for entry in catalogue.labelled if entry.video.id in held_out]
-    write_table(pd.DataFrame(read_json(training.record)["folds"], columns=FOLD_COLUMNS), path.with_name("folds.csv"))
-    with probability_writer(path) as write:
+    write_table(pd.DataFrame(read_json(training.record)["folds"], columns=FOLD_COLUMNS), out.folds)
+    with probability_writer(out.held_out) as write:
         for entry in progress(entries, "held-out probabilities", len(entries)):
             write(entry.video.id, rows_of(entry.scored_actions(vocabulary.actions)), blend.held_out(entry, vocabulary))
+    out.seal()

@@ -14,11 +14,11 @@ from ..evaluate.metric import f1_interval, score_table
 from ..io.files import read_json
 from ..predict.decode import ALL_LABS
 from ..predict.model_folder import STORED_STAGES, Model, Verdict
-from ..results import statistics
 from ..results.measures import RecordingRows
 from ..results.rules import describe_rules
 from ..results.series import MODEL_LABELLED, NO_SOURCE
 from ..results.sources import RecordingJob, Sources
+from ..results.statistics import describe_tests
 from ..results.tables import Options, join_tables, recording_rows
 from . import report_figures as draw
 from .ethograms import Allowance, Ethogram, ethogram
@@ -113,7 +113,10 @@ def write_report(
         strip=survey.strip,
         not_drawn=commonest[MAX_ACTIONS:],
         recordings=_problems_first(recordings)[:MAX_RECORDING_ROWS].to_dict("records"),
-        methods={"rules": describe_rules(sources.dataset.declarations), "statistics": statistics.METHODS},
+        methods={
+            "rules": describe_rules(sources.dataset.declarations, set(tables["summary"]["behaviour"])),
+            "statistics": describe_tests(tables["comparisons"]),
+        },
         settings=model.settings if model else sources.machine,
         limits={"overlap": MIN_OVERLAP, "drawn": MAX_DRAWN, "bin_s": options.bin_s},
     )
@@ -201,9 +204,13 @@ def _describe_model(model: Model, sources: Sources, scores: list[dict[str, Any]]
     blocks = read_json(sources.trainings[0].record)["folds"] if sources.trainings else []
     folds = {(video, fold) for video, _, _, fold in blocks}
     known = [row["f1"] for row in scores if row["f1"] is not None]
+    trainings = Counter(member.settings for member in model.members)
+    distilled = [own for own, kept in trainings.items() if kept == own.students < own.folds * own.repeats]
     return {
         "run": sources.run.folder.name if sources.run else "",
         "members": len(model.members),
+        "students": sum(own.students for own in distilled),
+        "teachers": sum(own.folds * own.repeats for own in distilled),
         "rates": sorted({member.settings.rate for member in model.members}),
         "with_trees": sorted({action for member in model.members for action in member.tree_shares}),
         "folds": len({fold for _, fold in folds}),

@@ -4,7 +4,7 @@ Each rule gives a margin for every frame: 0 or more where it holds, negative whe
 animal is not there. docs/results.md defines them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 from typing import Any
@@ -24,6 +24,31 @@ PREFIX = "rule_"  # so that a rule never shares its name with a behaviour that a
 SMOOTH_S = 0.2  # positions are averaged over this long
 SPEED_S = 0.4  # and speed is the way made in this long
 NO_SCALE = "the table gives no scale, so cm follow from the body length"
+
+UNITS = {  # by the ending of a limit's name
+    "_body_lengths_s": "body lengths a second",
+    "_body_lengths": "body lengths",
+    "_cm_s": "cm/s",
+    "_cm": "cm",
+    "_degrees": "degrees",
+    "_s": "s",
+}
+GENERAL_DEFINITION = (
+    "Measures by rule used positions averaged over {smooth_s:g} s; breaks and then bouts shorter than {min_bout_s} "
+    "were ignored. Distance was the path of the body's centre, in straight steps of at least {step_cm}."
+)
+DEFINITIONS = {  # by the beginning of a rule's name
+    "moving": "An animal was moving while its centre was faster than {moving_cm_s}.",
+    "immobile": "It was immobile while centre and nose were slower than {immobile_cm_s} for at least {min_immobile_s}.",
+    "close": "Two animals were close while their centres were within {close_cm}.",
+    "nose_to_nose": "They were nose to nose within {nose_to_nose_cm}.",
+    "nose_to_rear": "Nose to rear meant a nose within {nose_to_rear_cm} of the other's tail base.",
+    "following": "An animal was following while it moved towards the other and the other moved away, both to within "
+    "{facing_degrees}, with its nose within {following_cm} of the other's tail base.",
+    "near_": "An animal was near an object while its nose was within {near_cm} and its head pointed at the object "
+    "to within {facing_degrees}.",
+    "in_": "An animal was in a zone while its centre was inside it.",
+}
 
 
 @dataclass(frozen=True)
@@ -57,10 +82,17 @@ def _limits_in_force(declared: Mapping[str, Any]) -> dict[str, float]:
     return {name: declared.get(name, default) for name, default in names.items()}
 
 
-def describe_rules(declarations: Declarations) -> str:
-    """For a methods paragraph."""
-    limits = ", ".join(f"{name} = {value:g}" for name, value in _limits_in_force(declarations.rules).items())
-    return f"Measures by rule used positions averaged over {SMOOTH_S:g} s, with these limits: {limits}."
+def describe_rules(declarations: Declarations, behaviours: Iterable[str]) -> str:
+    """For a methods paragraph: the rules among these behaviours, with their limits."""
+    limits = {in_cm(name): _with_unit(name, value) for name, value in _limits_in_force(declarations.rules).items()}
+    used = {name.removeprefix(PREFIX) for name in behaviours if name.startswith(PREFIX)}
+    definitions = [text for rule, text in DEFINITIONS.items() if any(name.startswith(rule) for name in used)]
+    return " ".join([GENERAL_DEFINITION, *definitions]).format(smooth_s=SMOOTH_S, **limits)
+
+
+def _with_unit(name: str, value: float) -> str:
+    unit = next(words for ending, words in UNITS.items() if name.endswith(ending))
+    return f"{value:g} {unit.replace('lengths', 'length') if value == 1 else unit}"
 
 
 @dataclass(frozen=True)

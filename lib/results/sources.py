@@ -20,7 +20,7 @@ from ..io.dataset import SPLITS, Dataset, read_dataset
 from ..io.declarations import FILE_NAME
 from ..io.files import read_json
 from ..work.folder import WorkDir
-from ..work.poses import open_recording, open_video
+from ..work.poses import UNLABELLED, open_recording, open_video
 from ..work.runs import Run, Training
 from .rules import blank_rules, rule_series
 from .series import HELD_OUT, MODEL, Findings, Series, labelled_series, predicted_series, tracked_shares
@@ -161,7 +161,8 @@ def from_work(work: WorkDir, catalogue: Catalogue, run: Run) -> tuple[Sources, l
         held_out[video].append(Bout(*bout))
     remarks = defaultdict(list)
     for kind, video, detail in catalogue.notes:
-        remarks[video].append(remark_text(kind, detail))
+        if kind != UNLABELLED:
+            remarks[video].append(remark_text(kind, detail))
 
     def prepared(job: RecordingJob) -> RecordingJob:
         entry = entries.get((job.video.split, job.video.id))

@@ -20,13 +20,13 @@ TESTED = ("percent_time", "bouts_per_min", "latency_s", "distance_cm", "speed_cm
 COUNTS = ["recordings", "missing", "from_labels", "from_model", "partly_covered"]
 MAX_GROUPS = 24  # a column with more values holds measurements or names, not groups
 CHANCE = "chance"
-METHODS = (
-    "The unit of analysis was the animal, and recordings of one animal in one group were averaged. Groups were "
-    "compared on one source, by Welch's t-test, or by a paired t-test where they held the same animals. Latencies "
-    "were compared by the log-rank test and the difference in restricted means, and preference indices were also "
-    "tested against 0. Tests were two-sided, and p-values were adjusted over all of them by Benjamini and "
-    "Hochberg's method."
-)
+WELCH, PAIRED, LOG_RANK, ONE_SAMPLE = "Welch's t", "paired t", "log-rank", "one-sample t"
+METHODS = {
+    WELCH: "Groups were compared on one source, by Welch's t-test.",
+    PAIRED: "Groups of the same animals were compared on one source, by a paired t-test.",
+    LOG_RANK: "Latencies were compared by the log-rank test and the difference in restricted means.",
+    ONE_SAMPLE: "Preference indices were tested against 0 by a one-sample t-test.",
+}
 
 
 class Outcome(NamedTuple):
@@ -89,6 +89,15 @@ def comparisons(animals: pd.DataFrame, subject: list[str], by: list[str]) -> pd.
     return table
 
 
+def describe_tests(table: pd.DataFrame) -> str:
+    """For a methods paragraph: the tests that gave a p-value in this table of `comparisons`."""
+    if not (used := set(table["test"][table["p"].notna()])):
+        return ""
+    unit = "The unit of analysis was the animal, and its recordings under one condition were averaged."
+    correction = "Tests were two-sided, and p-values were adjusted over all of them by Benjamini and Hochberg's method."
+    return " ".join([unit, *(text for test, text in METHODS.items() if test in used), correction])
+
+
 def _tests(animals: pd.DataFrame, by: list[str]) -> Iterator[tuple[str, tuple[str, str], Outcome]]:
     groups = defaultdict(list)
     for row, group in enumerate(zip(*(animals[column].tolist() for column in by))):
@@ -149,7 +158,7 @@ def _against_zero(values: np.ndarray) -> Outcome:
     if len(values) < 2:
         return _untested(np.zeros(1), values, "a test needs two animals")._replace(n_a=0)
     outcome = _t_test(np.zeros(len(values)), values, is_paired=True)
-    return outcome._replace(n_a=0, test=outcome.test and "one-sample t")
+    return outcome._replace(n_a=0, test=outcome.test and ONE_SAMPLE)
 
 
 def _t_test(a: np.ndarray, b: np.ndarray, is_paired: bool) -> Outcome:
@@ -160,7 +169,7 @@ def _t_test(a: np.ndarray, b: np.ndarray, is_paired: bool) -> Outcome:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a group whose values are all equal
         result = ttest_rel(b, a) if is_paired else ttest_ind(b, a, equal_var=False)
     low, high = result.confidence_interval()
-    name = "paired t" if is_paired else "Welch's t"
+    name = PAIRED if is_paired else WELCH
     return _untested(a, b, "")._replace(ci_low=low, ci_high=high, test=name, p=result.pvalue)
 
 
@@ -180,7 +189,7 @@ def _log_rank(a: GroupValues, b: GroupValues) -> Outcome:
     with np.errstate(invalid="ignore"):  # if all start at once
         p = logrank(*(CensoredData.right_censored(sample.values, sample.is_censored) for sample in (a, b))).pvalue
     difference, note = mean_b - mean_a, f"means up to {limit:g} s" if unfinished else ""
-    return Outcome(n_a, n_b, mean_a, mean_b, difference, difference - reach, difference + reach, "log-rank", p, note)
+    return Outcome(n_a, n_b, mean_a, mean_b, difference, difference - reach, difference + reach, LOG_RANK, p, note)
 
 
 class Curve(NamedTuple):

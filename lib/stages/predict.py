@@ -20,8 +20,7 @@ from ..work.folder import WorkDir
 from ..work.keys import code_digest, digest
 from ..work.parallel import parallel_map
 from ..work.poses import current_catalogue, open_video
-from ..work.runs import current_run
-from .tune import probability_folder
+from ..work.runs import Probabilities, current_run
 
 PREDICTION_CODE = ("stages.predict",)
 MAX_WARNINGS = 10
@@ -40,12 +39,16 @@ def run(work: WorkDir, out: Path) -> None:
     videos = [(entry.key, entry.video) for entry in catalogue.entries if entry.video.split == "test"]
     key = digest(finished.folder.name, videos, code_digest(*PREDICTION_CODE))
     record = work.root / "submission.json"
-    probabilities = probability_folder(work, finished.trainings()[0]) / "test.parquet"
-    if out.is_file() and probabilities.exists() and read_cached(record) == {key: checksum(out)}:
+    probabilities = Probabilities.of(work, finished.trainings()[0]).test
+
+    def state() -> dict[str, list]:
+        return {key: [checksum(out), probabilities.stat().st_size]}
+
+    if out.is_file() and probabilities.exists() and read_cached(record) == state():
         say(f"5. submission: {out}, up to date")
     else:
         run_model(finished.model, work.data, out, work.settings, probabilities)
-        write_json(record, {key: checksum(out)})
+        write_json(record, state())
 
 
 def run_model(model: Path, data: Path, out: Path, machine: Settings, probabilities: Path | None = None) -> None:

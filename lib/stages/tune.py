@@ -1,13 +1,11 @@
 """Stage 4: choose thresholds on held-out time, score them, and finish the model."""
 
-from pathlib import Path
-
 from ..console import say
 from ..data.catalogue import Catalogue
 from ..io.files import read_json, write_json
 from ..work.folder import WorkDir
 from ..work.poses import current_catalogue
-from ..work.runs import Run, Training, current_training, is_published, locate_run, run_names
+from ..work.runs import Probabilities, Run, Training, current_training, is_published, locate_run, run_names
 
 
 def run(work: WorkDir, name: str | None = None, quiet: bool = False) -> Run:
@@ -16,12 +14,12 @@ def run(work: WorkDir, name: str | None = None, quiet: bool = False) -> Run:
     finished = finish(work, catalogue, [training], name, quiet)
     if not is_published(work, finished):
         finished.publish(work.root / "model")
-    folder = probability_folder(work, training)
-    if not ((folder / "held_out.parquet").exists() and (folder / "folds.csv").exists()):
+    probabilities = Probabilities.of(work, training)
+    if not probabilities.is_finished():
         from ..evaluate.blending import write_held_out
 
-        write_held_out(training, catalogue, folder / "held_out.parquet")
-    places = f"model in {work.root / 'model'}, probabilities in {folder}"
+        write_held_out(training, catalogue, probabilities)
+    places = f"model in {work.root / 'model'}, probabilities in {probabilities.folder}"
     say(f"4. thresholds: {score_text(finished)}; run {name or finished.folder.name}, {places}")
     return finished
 
@@ -48,8 +46,3 @@ def name_run(work: WorkDir, result: Run, name: str | None) -> None:
 def score_text(result: Run) -> str:
     score = read_json(result.record)["score"]
     return "no labels by people were held out, so no score" if score is None else f"held-out score {score:.3f}"
-
-
-def probability_folder(work: WorkDir, training: Training) -> Path:
-    """Probabilities do not depend on the decoding, so all runs of one training share them."""
-    return work.root / "probabilities" / training.folder.name

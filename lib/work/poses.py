@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 POSE_CODE = ("pose.loading.load_recording", "work.poses._store")
 LABEL_CODE = ("work.poses.read_videos",)
+UNLABELLED = "has no whitelist and no labels"  # the one note that tells of no fault
 
 
 def current_catalogue(work: WorkDir) -> Catalogue:
@@ -66,8 +67,7 @@ def read_videos(work: WorkDir, unlabelled: bool) -> tuple[Catalogue, dict[str, s
     for video in dataset.videos:
         has_labels = _label_file(work.data, video) or video.corrections
         if video.split == "train" and not has_labels:
-            lack = "has a whitelist but no annotation file" if video.whitelist else "has no whitelist"
-            notes.append([f"{lack}, so it gives no labels", f"video {video.id}", ""])
+            notes.append([_why_unlabelled(work.data, video), f"video {video.id}", ""])
         if has_labels or unlabelled or video.split == "test":
             videos.append(video)
     tracking = [tracking_path(work.data, video) for video in videos]
@@ -139,6 +139,16 @@ def _input_checksums(work: WorkDir, names: Iterable[str]) -> tuple[dict[str, str
 def _keep_states(work: WorkDir, states: dict[str, list]) -> None:
     if states and is_leader():
         write_json(work.root / CHECKSUMS, read_cached(work.root / CHECKSUMS) | states)
+
+
+def _why_unlabelled(root: Path, video: Video) -> str:
+    from ..io.dataset import annotation_path
+
+    if video.whitelist:
+        return "has a whitelist but no annotation file, so it gives no labels"
+    if annotation_path(root, video).exists():
+        return "has an annotation file but no whitelist, so it gives no labels"
+    return UNLABELLED
 
 
 def _label_file(root: Path, video: Video) -> Path | None:

@@ -33,10 +33,13 @@ class _Result:
 
     folder: Path
 
+    def files(self) -> list[Path]:
+        return [path for path in self.folder.rglob("[!.]*") if path.is_file() and path.name != SIZES]
+
     def seal(self) -> None:
         """Call when the folder is complete."""
         if is_leader():
-            files = [path for path in self.folder.rglob("[!.]*") if path.is_file() and path.name != SIZES]
+            files = self.files()
             write_json(self.folder / SIZES, {p.relative_to(self.folder).as_posix(): p.stat().st_size for p in files})
 
     def damaged_files(self) -> list[Path]:
@@ -111,6 +114,34 @@ def weight_settings(settings: Settings) -> dict[str, Any]:
     """The settings that decide a member's weights. The model to start from is named by its content."""
     chosen = {name: value for name, value in settings.of("network", "training").items() if name not in NOT_FOR_WEIGHTS}
     return chosen | {"init": Path(settings.init).name}
+
+
+@dataclass(frozen=True)
+class Probabilities(_Result):
+    """One training's probabilities, for other programs. They do not depend on the decoding, so its runs share them."""
+
+    @staticmethod
+    def of(work: WorkDir, training: Training) -> "Probabilities":
+        return Probabilities(work.root / "probabilities" / training.folder.name)
+
+    @property
+    def held_out(self) -> Path:
+        return self.folder / "held_out.parquet"
+
+    @property
+    def folds(self) -> Path:
+        return self.folder / "folds.csv"
+
+    @property
+    def test(self) -> Path:
+        return self.folder / "test.parquet"
+
+    def files(self) -> list[Path]:
+        """Those of stage 4. Stage 5 keeps the size of its own."""
+        return [self.held_out, self.folds]
+
+    def is_finished(self) -> bool:
+        return bool(read_cached(self.folder / SIZES)) and not self.damaged_files()
 
 
 @dataclass(frozen=True)

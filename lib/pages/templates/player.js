@@ -1,4 +1,4 @@
-// Skeletons on canvases: on any canvas, in small loops, and in the player. clips.py packs the clips.
+// Skeletons on canvases: on any canvas, in small loops, and in the player. page.py packs the clips.
 const { skeleton, clips } = JSON.parse(document.getElementById("pose").textContent);
 const ANIMAL_COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#8a94a3"];
 const [INK, MUTED, FAINT, WARN] = ["#1c2430", "#667085", "#e4e7ec", "#a84300"];
@@ -85,7 +85,7 @@ function drawAnimal(pen, nodes, points, colour, lineWidth) {
   }
 }
 
-/** Give a clip `xy`, flat [animals, nodes, 2, poses] in cm or NaN, and its end. This undoes `_compress` of clips.py. */
+/** Give a clip `xy`, flat [animals, nodes, 2, poses] in cm or NaN, and its end. This undoes `_compress` of page.py. */
 async function unpack(clip) {
   const packed = new Response(Uint8Array.from(atob(clip.points), (letter) => letter.charCodeAt(0)));
   const bytes = new Uint8Array(await new Response(packed.body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
