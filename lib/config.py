@@ -230,7 +230,7 @@ def checked(key: str, value: Any, among: Any = Settings) -> Any:
     choices, limits = known[key].metadata.get("choices"), known[key].metadata.get("range")
     try:
         text = str(value).lower() if choices or kind is bool else str(value)
-        typed = {"true": True, "false": False}[text] if kind is bool else kind(text)
+        typed: Any = {"true": True, "false": False}[text] if kind is bool else kind(text)
         typed = str(typed).lower() if choices else typed
         if (not choices or typed in choices) and (not limits or limits[0] <= typed <= min(limits[1], 1e18)):
             return typed

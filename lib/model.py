@@ -97,7 +97,7 @@ class ConvFFN(nn.Module):
         return self.contract(F.gelu(h))
 
 
-class Block(nn.Module):
+class SqueezeformerBlock(nn.Module):
     def __init__(self, width: int, heads: int, expansion: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.attention_norm, self.attention = nn.LayerNorm(width), SelfAttention(width, heads)
@@ -116,7 +116,8 @@ class Squeezeformer(nn.Module):
         super().__init__()
         counts = blocks // 4, blocks - blocks // 4 - (blocks + 1) // 4, (blocks + 1) // 4
         self.before, self.middle, self.after = (
-            nn.ModuleList(Block(width, heads, expansion, kernel, dropout) for _ in range(count)) for count in counts
+            nn.ModuleList(SqueezeformerBlock(width, heads, expansion, kernel, dropout) for _ in range(count))
+            for count in counts
         )
         self.squeeze = Pointwise(2 * width, width)
         self.restore = Pointwise(width, 2 * width)

@@ -106,9 +106,12 @@ def test_landmark_features_worked_out_by_hand():
     recording = record(Tracks(r.as_xy(points.astype(np.complex64)), ["1"], ["nose", "tail_base"]), px_per_cm=1.0)
     rows = pd.DataFrame(rows_of(with_cup(recording, 40), (0, 0)), columns=NAMES).filter(like="landmark.agent.cup.")
     nose = 8 + 41.5 * 8 / 30
-    expected = [((38 - nose) / 8) ** 0.5, ((46 - nose) / 8) ** 0.5, 0, 1, 0, 1, 1, 1]
-    np.testing.assert_allclose(rows.iloc[10, [0, *range(3, 10)]], expected, atol=2e-3)
-    assert rows.iloc[-1, 0] < 0
+    rows.columns = [name.split(".")[-1] for name in rows.columns]
+    expected = {"nose_distance": ((38 - nose) / 8) ** 0.5, "tail_base_distance": ((46 - nose) / 8) ** 0.5}
+    expected |= {"bearing_sin": 0, "bearing_cos": 1, "gaze_cos": 1, "nose_approach": 1, "tail_tip_distance": 0}
+    expected |= {"nose_contact": 3 * np.exp((nose - 38) / 4)}
+    assert rows.loc[10, list(expected)].to_dict() == pytest.approx(expected, abs=2e-3)
+    assert rows.nose_distance.iloc[-1] < 0
 
 
 def test_scaling_multiplies_columns(tracks, monkeypatch):

@@ -146,7 +146,7 @@ def test_part_names():
     assert names.match_parts(["tail", "L_ear", "Snout", "tailbase"], {}) == {"ear_left": 1, "nose": 2, "tail_base": 3}
     assert names.match_parts(["rump", "tail"], {"tail_base": "rump"}) == {"tail_base": 0}
     with pytest.raises(InputError, match="fewer than two"):
-        names.require_skeleton(["snout"], {}, "cage3.csv")
+        names.require_skeleton(["snout"], "cage3.csv")
 
 
 @pytest.mark.parametrize(

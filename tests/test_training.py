@@ -24,7 +24,7 @@ from lib.io.submission import read_submission
 from lib.io.tracking import write_annotation, write_tracking
 from lib.pose.columns import FIXED_POINT
 from lib.training import trees
-from lib.training.augment import Augmenter
+from lib.training.augment import Augmenter, Exchanges
 from lib.training.members import Targets
 from lib.training.sampling import Batch, Sampler, StepStore
 from lib.training.splits import Block, assign_blocks, assign_folds
@@ -268,3 +268,15 @@ def test_one_short_recording_of_paws_and_objects_is_learnt_and_scored(tmp_path, 
     egogat("export", "--model", "work/model", "--data", "data", "--out", "results")
     summary = pd.read_csv("results/summary.csv").query("video_id == 2 and behaviour == 'explore_a'")
     assert summary.total_s.isna().all() and summary.note.str.contains("no landmark").tolist() == [True]
+
+
+def test_two_landmarks_exchange_their_features_and_their_behaviours_together():
+    inputs = chosen(entry(animals=[1], landmarks=[Landmark(name, [[1, 2]]) for name in "abc"]))[1]
+    features = torch.tensor([float(".a." in column.name) for column in inputs.columns]).expand(100, 4, -1)
+    batch = Batch(features, torch.tensor([100, 0, 100]).char().expand(100, 4, -1), None, None, None, None)
+    result = Exchanges(inputs, ["explore_a", "explore_b", "rear"], CPU)(batch)
+    at_b = result.features[:, 0, [column.name for column in inputs.columns].index("landmark.agent.b.nose_distance")]
+    assert {(b, *row) for b, row in zip(at_b.tolist(), result.targets[:, 0].tolist())} == {
+        (0, 100, 0, 100),
+        (1, 0, 100, -1),
+    }

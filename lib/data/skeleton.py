@@ -109,7 +109,7 @@ def part_names(names: list[str], declared: Mapping[str, str]) -> list[str]:
     return result
 
 
-def require_skeleton(names: list[str], declared: Mapping[str, str], path: Path) -> None:
+def require_skeleton(names: list[str], path: Path) -> None:
     """Any two points give an animal a length and a direction; all else can be derived."""
     if len(names) < 2:
         cause = f"has fewer than two body parts (found: {', '.join(names) or 'none'})"

@@ -107,7 +107,7 @@ class _Importer:
         cutoff = self.declarations.min_likelihood or 0
         window = _window(row, len(tracks.xy))
         tracks = without_parts(tracks, ignored)
-        require_skeleton(tracks.parts, declared, row.pose)
+        require_skeleton(tracks.parts, row.pose)
         animals, tracked = choose_animals(row, tracks, slice(*window), cutoff)
         tracked = with_fixed_points_apart(tracked, declared.values(), fixed_points)
         kept = without_doubted(tracked, cutoff)

@@ -112,9 +112,7 @@ SIGHTING = [
 ]
 
 
-LANDMARK_NODES = ("nose", "neck", "body_center", "tail_base")
 LANDMARK = [  # in cm, since an object does not grow with the animal
-    *(Column(f"{node}_distance") for node in LANDMARK_NODES),
     Column("bearing_sin", odd=True),
     Column("bearing_cos"),
     Column("gaze_sin", odd=True),
@@ -168,12 +166,12 @@ def sighting_columns() -> list[Column]:
     return [column for span in SIGHTING_SPANS_S for column in _named(f"sighted_{span:g}s", own, True)]
 
 
-def landmark_columns(landmarks: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
-    return [
-        column
-        for role, landmark in product(roles, landmarks)
-        for column in _named(f"landmark.{role}.{landmark}", LANDMARK, role == "target", optional=True)
-    ]
+def landmark_columns(nodes: Sequence[str], landmarks: Sequence[str], roles: Sequence[str] = ROLES) -> list[Column]:
+    columns = []
+    for role, landmark in product(roles, landmarks):
+        distances = [Column(f"{node}_distance", points=((role, node),)) for node in nodes]
+        columns += _named(f"landmark.{role}.{landmark}", LANDMARK + distances, role == "target", optional=True)
+    return columns
 
 
 def column_groups(
@@ -185,7 +183,7 @@ def column_groups(
         "animals": animal_columns(roles),
         "distances": distance_columns(nodes, roles),
         "sightings": sighting_columns(),
-        "landmarks": landmark_columns(landmarks, roles),
+        "landmarks": landmark_columns(nodes, landmarks, roles),
     }
 
 

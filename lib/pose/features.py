@@ -11,7 +11,6 @@ from ..data.recording import (
     BODY_NODES,
     CENTER,
     NECK,
-    NODES,
     NOSE,
     SIDE_LEFT,
     SIDE_RIGHT,
@@ -19,7 +18,7 @@ from ..data.recording import (
     Recording,
 )
 from ..data.video import Landmark, Pair
-from .columns import ANIMAL, FIXED_POINT, LANDMARK, LANDMARK_NODES, PAIR, POSTURE, ROLES, ROLLED, ROLLING, Inputs
+from .columns import ANIMAL, FIXED_POINT, LANDMARK, PAIR, POSTURE, ROLES, ROLLED, ROLLING, Inputs
 from .landmarks import distance_to, middle_of
 from .motion import Motion, half_span, measure_motion
 from .plane import UNKNOWN, direction, dot, inlined, kernel, known, length
@@ -92,7 +91,9 @@ class Features:
 
     def _landmarks(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
         m, steps = self.motion, np.arange(first, first + len(partners))
-        rows = np.zeros((len(steps), len(ROLES), len(self.inputs.landmarks), len(LANDMARK)), np.float32)
+        rows = np.zeros(
+            (len(steps), len(ROLES), len(self.inputs.landmarks), len(LANDMARK) + len(self.inputs.nodes)), np.float32
+        )
         for role, animal in enumerate([np.full_like(partners, agent), partners]):
             here = (animal != ABSENT) & m.present[animal, steps, CENTER]
             position, velocity = (
@@ -101,12 +102,13 @@ class Features:
             for landmark in self.recording.landmarks:
                 if landmark.name in self.inputs.landmarks:
                     values = _near_landmark(landmark, position, velocity, m.axis[animal, steps][here])
+                    values[:, len(LANDMARK) :] *= m.present[animal, steps][here]
                     rows[here, role, self.inputs.landmarks.index(landmark.name)] = values
         return rows.reshape(len(steps), -1)
 
 
 def _near_landmark(landmark: Landmark, position: np.ndarray, velocity: np.ndarray, axis: np.ndarray) -> np.ndarray:
-    """`columns.LANDMARK`, from one animal's nodes [steps, nodes] in cm."""
+    """`columns.LANDMARK` and each node's distance, from one animal's nodes [steps, nodes] in cm."""
 
     def root(cm: np.ndarray) -> np.ndarray:
         return np.copysign(np.sqrt(np.abs(cm) / LANDMARK_UNIT_CM), cm)
@@ -114,16 +116,16 @@ def _near_landmark(landmark: Landmark, position: np.ndarray, velocity: np.ndarra
     def unit(vectors: np.ndarray) -> np.ndarray:
         return vectors / np.abs(vectors).clip(min=1e-3)
 
-    distances = distance_to(landmark, position[:, [NODES.index(node) for node in LANDMARK_NODES]])
+    distances = distance_to(landmark, position)
     towards = unit(middle_of(landmark) - position[:, [NOSE, CENTER]])
     bearing = towards[:, 1] * axis.conj()
     gaze = towards[:, 0] * unit(position[:, NOSE] - position[:, NECK]).conj()
     approach = (velocity[:, [NOSE, CENTER]] * towards.conj()).real
     contact = _contact(
-        distances[:, :2].clip(min=0) / (2 * LANDMARK_UNIT_CM)
+        distances[:, [NOSE, NECK]].clip(min=0) / (2 * LANDMARK_UNIT_CM)
     )  # a point stands for an object of some size
     angles = bearing.imag, bearing.real, gaze.imag, gaze.real
-    return np.column_stack([root(distances), *angles, root(approach), contact])
+    return np.column_stack([*angles, root(approach), contact, root(distances)])
 
 
 def _partners(m: Motion, agent: int, target: int, first: int, last: int) -> np.ndarray:

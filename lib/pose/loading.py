@@ -115,7 +115,7 @@ def _named(tracks: Tracks, video: Video, declarations: Declarations, path: Path)
     declared = {name.casefold() for name in (*declarations.body_parts.values(), *declarations.ignored_body_parts)}
     names = [source if (source := video.part_sources.get(n, n)).casefold() in declared else n for n in tracks.parts]
     tracks = without_parts(replace(tracks, parts=names), declarations.ignored_body_parts)
-    require_skeleton(tracks.parts, declarations.body_parts, path)
+    require_skeleton(tracks.parts, path)
     tracks = replace(tracks, parts=part_names(tracks.parts, declarations.body_parts))
     unseen = [name for part, name in enumerate(tracks.parts) if not _is_seen(tracks.xy[:, :, part, 0])]
     return without_parts(tracks, unseen) if len(tracks.parts) - len(unseen) > 1 else tracks

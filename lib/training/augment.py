@@ -1,10 +1,13 @@
 """Augmentation on cached features, on any device. Each change is a permutation of columns, a factor, or a mask."""
 
+from collections.abc import Sequence
+from itertools import combinations
+
 import torch
 from torch import Tensor
 
 from ..config import Settings
-from ..pose.columns import FIXED_POINT, Inputs
+from ..pose.columns import FIXED_POINT, Inputs, landmark_columns
 from ..work.streams import Stream
 from .sampling import Batch
 from .targets import UNSCORED
@@ -35,14 +38,53 @@ class Views:
         return features.masked_fill(((is_absent | is_lost) & among)[..., None] & self.social, 0)
 
 
+class Exchanges:
+    """Two landmarks with a behaviour each, such as `explore_a` and `explore_b`, change names, so each teaches both."""
+
+    def __init__(self, inputs: Inputs, actions: Sequence[str], device: torch.device) -> None:
+        names, columns, outputs = [column.name for column in inputs.columns], [], []
+        for first, second in combinations(inputs.landmarks, 2):
+            kinds = [name.removesuffix(first) for name in actions if name.endswith(f"_{first}")]
+            twins = _both_ways({kind + first: kind + second for kind in kinds if kind + second in actions})
+            if twins:
+                own = zip(*(landmark_columns(inputs.nodes, [landmark]) for landmark in (first, second)))
+                other = _both_ways({a.name: b.name for a, b in own if a.name in inputs.stored})
+                columns.append([names.index(other.get(name, name)) for name in names])
+                outputs.append([actions.index(twins[name]) if name in twins else -1 for name in actions])
+        self.columns, self.outputs = torch.tensor(columns, device=device), torch.tensor(outputs, device=device)
+
+    def __call__(self, batch: Batch) -> Batch:
+        """Half of the windows that score such a behaviour. Their other actions go unscored."""
+        if not len(self.columns):
+            return batch
+        chosen = torch.randint(len(self.columns), (len(batch.features),), device=self.columns.device)
+        outputs = self.outputs[chosen][:, None].expand_as(batch.targets)
+        targets = batch.targets.gather(2, outputs.clamp(min=0)).masked_fill(outputs < 0, UNSCORED)
+        features = batch.features.gather(2, self.columns[chosen][:, None].expand_as(batch.features))
+        is_scored = (targets != UNSCORED).flatten(1).any(dim=1)
+        used = (is_scored & (torch.rand(len(chosen), device=chosen.device) < 0.5))[:, None, None]
+        return batch._replace(features=features.where(used, batch.features), targets=targets.where(used, batch.targets))
+
+
+def _both_ways(twins: dict[str, str]) -> dict[str, str]:
+    return twins | {second: first for first, second in twins.items()}
+
+
 class Augmenter:
     def __init__(
-        self, settings: Settings, inputs: Inputs, streams: list[Stream], undirected: list[bool], device: torch.device
+        self,
+        settings: Settings,
+        inputs: Inputs,
+        streams: list[Stream],
+        undirected: list[bool],
+        device: torch.device,
+        actions: Sequence[str] = (),
     ) -> None:
         def tensor(values: list) -> Tensor:
             return torch.tensor(values, device=device)
 
         self.settings, self.device, self.views = settings, device, Views(inputs, device)
+        self.exchanges = Exchanges(inputs, actions, device)
         self.undirected = tensor(undirected)
         self.stored_view = tensor([SWAPPED * stream.is_swapped for stream in streams])
         self.is_self = tensor([stream.pair[0] == stream.pair[1] for stream in streams])
@@ -72,7 +114,7 @@ class Augmenter:
         gain *= self._chance(s.point_dropout, count, len(self.needs)).float() @ self.needs == 0
         gain *= ~((self._chance(s.partner_dropout, count) & is_self)[:, None] & self.views.social)
         view = MIRRORED * self._chance(0.5, count) + SWAPPED * swapped
-        return self._in_view(batch._replace(targets=targets, ids=ids), view, gain, dtype)
+        return self.exchanges(self._in_view(batch._replace(targets=targets, ids=ids), view, gain, dtype))
 
     def _in_view(self, batch: Batch, view: Tensor | int, gain: Tensor | float, dtype: torch.dtype) -> Batch:
         features = self.views(batch.features, self.stored_view[batch.streams] ^ view, dtype, gain)

@@ -95,7 +95,7 @@ def make_batches(streams: list[Stream], targets: Arrays | None, design: Design) 
     shares = np.where([stream.frame_stride > 1 for stream in streams], slow, 1 - slow)
     sampler = Sampler(MappedArrays([stream.features for stream in streams]), targets, ids, settings, device, shares)
     undirected = [action in vocabulary.undirected for action in vocabulary.actions] if targets else [True]
-    return Batches(sampler, Augmenter(settings, design.inputs, streams, undirected, device))
+    return Batches(sampler, Augmenter(settings, design.inputs, streams, undirected, device, vocabulary.actions))
 
 
 def fit_member(design: Design, job: MemberJob, start: Start | None, seconds: float) -> None:
