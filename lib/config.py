@@ -231,7 +231,6 @@ def checked(key: str, value: Any, among: Any = Settings) -> Any:
     try:
         text = str(value).lower() if choices or kind is bool else str(value)
         typed: Any = {"true": True, "false": False}[text] if kind is bool else kind(text)
-        typed = str(typed).lower() if choices else typed
         if (not choices or typed in choices) and (not limits or limits[0] <= typed <= min(limits[1], 1e18)):
             return typed
     except (ValueError, KeyError):
