@@ -15,14 +15,15 @@ from lib.data.video import Video
 from lib.io.tracking import read_tracking
 from lib.pose import columns, features
 from lib.pose.loading import clean_tracks
+from lib.predict.model_folder import FORMAT
 
 SAVED = Path(__file__).parent / "model_format_2"
 
 
-@pytest.mark.parametrize("number", [2])
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
 def test_a_model_of_each_format_finds_what_it_found_when_it_was_saved(number):
     saved = SAVED.with_name(f"model_format_{number}")
-    found = lib.load_model(saved / "model").predict(saved / "pose.parquet", 30, 18)
+    found = lib.load_model(saved / "model").predict(saved / "pose.parquet", 30, 18, landmarks={"cup": (200, 150)})
     expected = pd.read_csv(saved / "bouts.csv", dtype={"agent": str, "target": str})
     pd.testing.assert_frame_equal(found[["agent", "target", "action"]], expected[["agent", "target", "action"]])
     np.testing.assert_allclose(found[["start_frame", "stop_frame"]], expected[["start_frame", "stop_frame"]], atol=2)
