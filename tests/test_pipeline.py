@@ -86,13 +86,16 @@ def test_a_rerun_redoes_what_changed_and_nothing_else(small):
     )
     edit_parquet(labels, lambda bouts: bouts[1:])
     after = rewritten()
-    assert "pose" not in after and after["features"] == first["features"] / 12 and "model" in after
+    assert "pose" not in after and after["features"] == 4 and "model" in after
+    assert first["features"] == 6 * (4 + 2)  # a video has targets for each pair, and features at two frame rates
     edit_parquet(tracking, lambda points: points.assign(x=points.x + 1))
     after = rewritten()
     assert after["pose"] == 3 and after["features"] == first["features"] / 6
     submission = Path("submission.csv").stat().st_mtime_ns
     edit_parquet(test, lambda points: points[points.video_frame < 300])
-    assert set(rewritten().index) == {"pose"} and Path("submission.csv").stat().st_mtime_ns > submission
+    assert (
+        set(rewritten().index) == {"pose", "probabilities"} and Path("submission.csv").stat().st_mtime_ns > submission
+    )
     assert len(list(Path("work/pose").glob("*/*.json"))) == 7
 
 

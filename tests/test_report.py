@@ -16,6 +16,7 @@ from pipeline import edit_table, egogat, keep_rows, refused
 from lib.config import VERSION
 from lib.pages import groups
 from lib.stages import report
+from lib.work.runs import run_names
 
 LONG = "resident-intruder test, second cohort, day 1, cage "
 ODD_GROUP = "</script><b>$x^$ drug"
@@ -52,7 +53,10 @@ def pages(trained, folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setattr(groups, "MAX_DRAWN", 3)
-        egogat("report", "--work", trained / "work", "--out", "model.html", "--set=workers=1")
+        shutil.copytree(trained, "project")
+        careless = ["--set=smoothing=none", "--set=min_bout_s=0", "--set=SimAlder.min_bout_s=2"]  # false, and missed
+        egogat("tune", "--work", "project/work", *careless, "--name=shown")
+        egogat("report", "--work", "project/work", "--out", "model.html", "--set=workers=1")
         patch.setattr(report, "MAX_ETHOGRAMS", 3)
         egogat("report", *options, "--out", "first_day.html")
         egogat("export", *options, "--out", "results")
@@ -73,9 +77,11 @@ def visit(pages, folder):
     return opened
 
 
-def test_the_scores_are_those_of_the_run_and_the_methods_quote_them(visit, trained):
+def test_the_scores_are_those_of_the_run_and_the_methods_quote_them(visit, folder):
     tab = visit("model")
-    verdicts = pd.read_csv(next((trained / "work" / "runs").glob("*/agreement.csv"))).dropna(subset="f1")
+    verdicts = pd.read_csv(
+        folder / "project/work/runs" / run_names(folder / "project/work")["shown"] / "agreement.csv"
+    ).dropna(subset="f1")
     verdicts = verdicts[verdicts["lab"].notna()]
     rows = tab.run(FILTER + 'return rows("#scores")')
     shown = sorted((row[0], row[2], row[7]) for row in rows if row[2] != "NA")

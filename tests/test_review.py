@@ -15,6 +15,7 @@ from pipeline import TINY, edit_table, egogat, refused, start, steps
 
 from lib.data.video import Landmark
 from lib.io.dataset import read_dataset
+from lib.io.landmarks import write_landmarks
 from lib.io.reviews import REVIEWS_FILE, read_decisions
 
 FPS, SECONDS = 30, 30
@@ -127,6 +128,8 @@ def test_a_study_is_labelled_from_nothing_corrected_retrained_and_exported(unlab
         type_into(tab, "#landmarks", "cup")
     assert set(read_decisions(data / REVIEWS_FILE)["decision"]) == {1}
     assert read_dataset(data).videos[-1].landmarks == [Landmark("cup", [pytest.approx([160, 120], abs=1)])]
+    others = [other.id for other in read_dataset(data).videos[:-1]]  # a model needs the landmarks that it learnt with
+    write_landmarks(data / "landmarks.csv", {other: [Landmark("cup", [[160, 120]])] for other in others})
 
     egogat("preprocess", "--work", work, *TINY, *steps(20))
     with serving("--work", work) as address, browse(address) as tab:

@@ -117,7 +117,7 @@ def test_dask_gives_the_same_output(trained, tmp_path):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster:
         backend = f"--set=backend={cluster.scheduler_address}"
-        egogat("preprocess", "--data", trained / "data", "--work", tmp_path / "work", backend)
+        egogat("preprocess", "--data", trained / "data", "--work", tmp_path / "work", backend, "--set=rate=7.5")
         egogat("features", "--work", tmp_path / "work")
         egogat(
             "predict",

@@ -39,7 +39,9 @@ def table(folder, name):
 
 
 def rows_of(folder, name, recording):
-    return table(folder, name).query("recording == @recording", local_dict={"recording": recording})
+    """Without those of the rules."""
+    rows = table(folder, name)
+    return rows[(rows["recording"] == recording) & ~rows["behaviour"].str.startswith("rule_")]
 
 
 def frames_of(bouts):
@@ -87,7 +89,7 @@ def test_what_is_unknown_is_na(lab):
     sniffing_only = rows_of(results, "summary", "cage11")
     assert len(sniffing_only) == 7
     assert (sniffing_only["total_s"].notna() == (sniffing_only["behaviour"] == "sniff")).all()
-    badly_tracked = table(results, "summary").query("group == @ODD_GROUP")
+    badly_tracked = rows_of(results, "summary", "'" + ODD_NAME)
     assert badly_tracked.dropna(subset="total_s")[["animal", "behaviour"]].to_numpy().tolist() == [["resident", "rear"]]
     assert set(rows_of(results, "summary", "cage5")["covered_s"]) == {40}
     assert set(rows_of(results, "summary", "cage3")["latency_from_s"]) == {10}
