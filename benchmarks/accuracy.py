@@ -122,7 +122,7 @@ def main() -> None:
             measure(SHARED.parent / "join_studies.py", scratch / "all four", *(SHARED / study for study in STUDIES))
         options = ["--preset=fast", *ONE_MODEL[variant], *settings]
         folder, took = run(scratch / "all four", scratch / "joined", " ".join([variant, *args.set]), options)
-        by_lab = mean_f1(pd.read_csv(folder / "scores.csv"))[list(STUDIES.values())]
+        by_lab = mean_f1(pd.read_csv(folder / "scores.csv")).reindex(list(STUDIES.values()))
         print_row(variant, *(f"{f1:.3f}" for f1 in (*by_lab, by_lab.mean())), took)
 
 
