@@ -244,3 +244,8 @@ class Inputs:
 
     def to_json(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Inputs":
+        values: dict[str, Any] = {key: tuple(own) if isinstance(own, list) else own for key, own in stored.items()}
+        return Inputs(**values)

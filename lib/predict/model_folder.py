@@ -75,7 +75,7 @@ class Member:
 
     @staticmethod
     def from_json(stored: dict[str, Any], folder: Path) -> "Member":
-        inputs = Inputs(**{key: tuple(own) if isinstance(own, list) else own for key, own in stored["inputs"].items()})
+        inputs = Inputs.from_json(stored["inputs"])
         if unknown := [name for name in inputs.stored if name not in inputs.known]:
             cause = f"takes the feature {unknown[0]}, which this release does not compute"
             raise InputError(folder / "model.json", cause, "Install the release that made it, or a later one.")
