@@ -23,7 +23,8 @@ def weights(work):
 
 
 def interrupt(arguments, once, how):
-    process = start("-m", "lib", *arguments)
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    process = start("-m", "lib", *arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     while not once() and process.poll() is None:
         time.sleep(0.005)
     process.send_signal(how)
