@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from pipeline import TINY, edit_parquet, edit_table, egogat, steps
 
+import lib
 from lib.data.video import parse_whitelist
 from lib.io.submission import read_submission
 from lib.io.tracking import read_annotation, read_tracking
@@ -152,3 +154,29 @@ def test_a_pair_whose_only_action_never_occurs_does_no_harm(small):
     edit_table(Path("data/train.csv"), add_digging)
     egogat("run", *TINY, *steps(2))
     assert "dig" not in Path("submission.csv").read_text()
+
+
+def seconds_found(trained, change, fps=30):
+    """Of each action by mouse 1, in SimAlder's videos after `change`."""
+    model, found = lib.load_model(trained / "work/model"), []
+    for path in sorted(trained.glob("data/*_tracking/SimAlder/*")):
+        tracks = read_tracking(path)
+        with warnings.catch_warnings(action="ignore"):
+            found.append(model.predict(change(tracks.xy), fps, 18, body_parts=tracks.parts, lab="SimAlder"))
+    bouts = pd.concat(found).query("agent == 'mouse1'")
+    return (bouts.stop_s - bouts.start_s).groupby(bouts.action.to_numpy()).sum()
+
+
+def test_a_slower_camera_gives_the_same_times(trained):
+    full, half = seconds_found(trained, lambda xy: xy), seconds_found(trained, lambda xy: xy[::2], fps=15)
+    assert full["attack"] > 5 and half.to_dict() == pytest.approx(full.to_dict(), rel=0.15, abs=1)
+
+
+@pytest.mark.parametrize("entry_frame", [900, 10**6], ids=["late", "never"])
+def test_rearing_is_found_without_the_partner(trained, entry_frame):
+    def without_partner(xy):
+        xy[:entry_frame, 1] = np.nan
+        return xy if entry_frame < len(xy) else xy[:, :1]
+
+    together = seconds_found(trained, lambda xy: xy)["rear"]
+    assert together > 3 and seconds_found(trained, without_partner)["rear"] == pytest.approx(together, rel=0.3)
