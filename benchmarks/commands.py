@@ -11,6 +11,7 @@ from lib.stages.simulate import write_labs
 
 from . import inputs
 from .measure import SHARED, Measurement, egogat, measure, print_row
+from .review import time_review
 
 SEVEN = ("nose", "ear_left", "ear_right", "neck", "hip_left", "hip_right", "tail_base")
 MORE = ("body_center", "lateral_left", "lateral_right", "spine_1", "spine_2", "tail_midpoint", "tail_tip")
@@ -61,6 +62,8 @@ def time_commands(name: str, folder: Path, skip: list[str], settings: list[str])
     for command in STAGES + tuple(other for other in OTHERS if other not in skip):
         results[command] = commands[command]()
         print_row(name, command, results[command])
+    if "review" not in skip:
+        print_row(name, "review", time_review(data, folder / "work"))
     return results
 
 
@@ -92,7 +95,7 @@ def against_baseline(root: Path, results: dict[str, dict[str, Measurement]]) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", nargs="*", choices=INPUTS, default=INPUTS)
-    parser.add_argument("--skip", nargs="*", choices=(*OTHERS, "baseline"), default=[])
+    parser.add_argument("--skip", nargs="*", choices=(*OTHERS, "review", "baseline"), default=[])
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="settings for the five stages")
     args = parser.parse_args()
     names = [name for name in args.inputs if "rats" not in name or SHARED.is_dir()]
