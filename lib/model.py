@@ -223,7 +223,8 @@ class Network(nn.Module):
         raw = raw.unflatten(-1, self.graph)
         skeletons = self.spatial(nodes, raw[..., :2], raw[..., -1].contiguous())
         flat = torch.addcmul(-mean[split:] * scale[split:], pair, scale[split:])
-        return self.from_graph(skeletons) + self.from_pair(flat.masked_fill_(pair.logical_not() & self.optional, 0))
+        is_there = pair.abs().add_(~self.optional).sign_()  # in floats, since a CPU is slow with masks
+        return self.from_graph(skeletons) + self.from_pair(flat.mul_(is_there))
 
     def logits(self, tokens: Tensor, ids: Tensor, valid: Tensor | None = None) -> Tensor:
         """[B, T, D] -> [B, T, outputs]. `valid` [B, T] is False on padding, which comes last."""

@@ -78,6 +78,13 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, dtype if dtype != torch.float32 else None, enabled=dtype != torch.float32)
 
 
+def seed(device: torch.device, number: int) -> None:
+    """As `torch.manual_seed`, which also seeds every other kind of device, at a twentieth of a small update's time."""
+    torch.default_generator.manual_seed(number)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(number)
+
+
 def gpu_memory(device: torch.device) -> tuple[int, int] | None:
     """Free and total bytes; None for a CPU."""
     if device.type != "cuda":

@@ -85,7 +85,7 @@ class _Trainer:
     def update(self, batch_loss: Callable[[nn.Module], Tensor]) -> Tensor:
         """Change the weights once, and return the loss."""
         plan, progress = self.plan, self.progress
-        torch.manual_seed(_seed(plan.seed, progress.updates))
+        hardware.seed(self.device, _seed(plan.seed, progress.updates))
         for group in self.optimiser.param_groups:
             group["lr"] = plan.learning_rate * plan.schedule(progress.done) / 2**progress.setbacks
         total = torch.zeros((), device=self.device)
