@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pandas as pd
+import psutil
 import pytest
 from browser import PHONE, browse
 from numbered_video import BITS, SQUARE, write_numbered
@@ -17,6 +18,9 @@ from lib.data.video import Landmark
 from lib.io.dataset import read_dataset
 from lib.io.landmarks import write_landmarks
 from lib.io.reviews import REVIEWS_FILE, read_decisions
+from lib.pages.review import Review
+from lib.pages.review_study import Study
+from lib.work.folder import open_work
 
 FPS, SECONDS = 30, 30
 ODD_NAME = "=<b>nuzzle</b> 鼻"
@@ -110,7 +114,10 @@ def test_a_study_is_labelled_from_nothing_corrected_retrained_and_exported(unlab
         choose(tab, "list", "order")
         choose(tab, "list-recording", str(video))
         type_into(tab, "#new-behaviour", ODD_NAME)
+        type_into(tab, "#new-behaviour", "chsae")
+        press(tab, "u")
         type_into(tab, "#new-behaviour", "chase")
+        press(tab, "s", "b")
         mark(tab, 1, 47, 133)
         assert tab.run(NUMBER_ON_SCREEN) == [132, 132]
         mark(tab, 1, 200, 260)
@@ -187,6 +194,12 @@ def test_two_tabs_work_through_the_queue_and_the_errors(served):
         _, origin, _, drawn = tab.run(shown)
         assert drawn == [[origin + 5, origin + 28]]
         press(tab, "n")
+        choose(tab, "list", "reviewed")
+        tab.run('list.items = [list.items[0]]; byId("list").value = "missed"; byId("list-action").value = "";')
+        press(tab, "a")
+        tab.press("Enter")  # the last of a list, which is then empty
+        assert "is empty" in tab.run('await turn; return texts("#message")[0];')
+        press(tab, "u")
     table = read_decisions(project / "data" / REVIEWS_FILE)
     assert table.groupby("decision")["chosen_by"].first().tolist() == ["model", "model", "person"]
     assert sorted(table.query("row == 'bout'")[["start_frame", "stop_frame"]].to_numpy().tolist()) == sorted(bouts)
@@ -215,6 +228,28 @@ def test_only_the_page_itself_is_answered_and_no_file_by_name(served):
     assert post(address, "/train.csv", {}, "GET").status == post(address, "/api/answer", {}, Origin=own).status == 404
     by_name = {"video": str(project / "data" / "train.csv"), "start": 0, "stop": 1}
     assert post(address, "/api/pictures", by_name, Origin=own).status == 409
+
+
+@pytest.fixture
+def review(trained, tmp_path):
+    """What answers the page, for a copy of a trained project."""
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    with open_work(tmp_path / "work") as work:
+        return Review(lambda: Study(work), [])
+
+
+def test_the_page_outlives_a_training_that_replaces_the_pose_and_holds_no_file_open(review, tmp_path):
+    assert review.study.predictions and not [one for one in psutil.Process().open_files() if "/review/" in one.path]
+    video = review.study.entries()[0].video.id
+    before = review.poses(video, 0, 10)
+    review.landmark(video, "cup", [[1, 2]], 0, isEverywhere=False)
+    egogat("preprocess", "--work", tmp_path / "work")
+    assert review.poses(video, 0, 10) == before and review.recording(video)["landmarks"][0]["isClicked"]
+
+    (tmp_path / "data" / ".reviewed.lock").unlink(missing_ok=True)
+    (tmp_path / "data" / ".reviewed.lock").mkdir()  # as in a folder that cannot be written
+    answer = review.answer("undo", json.dumps({"number": 1, "video": video, "start": 0}).encode())
+    assert answer.status_code == 409 and b".reviewed.lock" in answer.body
 
 
 def test_another_data_set_cannot_take_over_a_work_folder(served, tmp_path, capsys):

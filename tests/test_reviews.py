@@ -18,7 +18,14 @@ from lib.errors import InputError
 from lib.io.annotation import label_path, with_corrections, with_labels
 from lib.io.dataset import annotation_path, read_dataset
 from lib.io.landmarks import write_landmarks
-from lib.io.reviews import REVIEWS_FILE, add_decisions, read_decisions, remove_decision, set_landmark
+from lib.io.reviews import (
+    CLICKED_LANDMARKS_FILE,
+    REVIEWS_FILE,
+    add_decisions,
+    read_decisions,
+    remove_decision,
+    set_landmark,
+)
 from lib.io.tracking import BOUT_COLUMNS, write_annotation
 
 FRAMES = 1000
@@ -153,17 +160,29 @@ def test_a_wrong_cell_is_named_and_nothing_is_written_over_it(study, old, new):
     assert path.read_text() == text
 
 
+def click(root, landmark, *numbers):
+    set_landmark(root, read_dataset(root).videos, set(numbers), landmark)
+
+
 def test_clicked_landmarks_join_and_overrule_the_imported(study):
     cup, nest = Landmark("cup", [[1.0, 2.0]], 5.0), Landmark("nest", [[0.0, 0.0], [9.0, 0.0], [0.0, 9.0]])
     write_landmarks(study / "landmarks.csv", {SCORED: [cup]})
-    set_landmark(study, "nest", {SCORED: nest, LISTED: nest})
-    set_landmark(study, "cup", {SCORED: replace(cup, radius=7.0)})
+    click(study, nest, SCORED, LISTED)
+    click(study, replace(cup, radius=7.0), SCORED)
     assert video_of(study, SCORED).landmarks == [replace(cup, radius=7.0), nest]
-    set_landmark(study, "cup", {SCORED: None})
+    click(study, Landmark("cup", []), SCORED)
     assert [video_of(study, number).landmarks for number in (SCORED, LISTED)] == [[cup, nest], [nest]]
 
 
-def test_decisions_and_clicks_outlive_a_new_import(tmp_path):
+def test_a_click_keeps_the_notes_and_numbers_of_a_spreadsheet(study):
+    path = study / CLICKED_LANDMARKS_FILE
+    path.write_text(f"Video_ID;Name;X;Y;note\n{SCORED};cup;1,5;2,125;moved on day 2\n", encoding="utf-8")
+    click(study, Landmark("nest", [[3.0, 4.0]], 5.0), SCORED)
+    assert video_of(study, SCORED).landmarks == [Landmark("cup", [[1.5, 2.125]]), Landmark("nest", [[3, 4]], 5)]
+    assert pd.read_csv(path)["note"][0] == "moved on day 2"
+
+
+def test_decisions_and_clicks_outlive_a_new_import_of_moved_files(tmp_path):
     (tmp_path / "pose").mkdir()
     write_pose(tmp_path, 1)
     table, root, cup = tmp_path / "recordings.csv", tmp_path / "study", Landmark("cup", [[1.0, 2.0]])
@@ -171,8 +190,12 @@ def test_decisions_and_clicks_outlive_a_new_import(tmp_path):
     egogat("import", table, "--out", root)
     (video,) = read_dataset(root).videos
     decide(root, video.id, 0, 100, [("sniff", 10, 20)])
-    set_landmark(root, "cup", {video.id: cup})
-    table.write_text("pose,fps,mouse1_track\npose/cage1.csv,30,intruder\n", encoding="utf-8")
+    click(root, cup, video.id)
+    (tmp_path / "pose").rename(tmp_path / "moved")
+    table.write_text("pose,fps,mouse1_track\nmoved/cage1.csv,30,intruder\n", encoding="utf-8")
     egogat("import", table, "--out", root)
-    assert entry_of(root, video.id).bouts == [Bout(2, 1, "sniff", 10, 20)]
-    assert video_of(root, video.id).landmarks == [cup]
+    (moved,) = read_dataset(root).videos
+    assert moved.id != video.id and moved.landmarks == [cup]
+    assert entry_of(root, moved.id).bouts == [Bout(2, 1, "sniff", 10, 20)]
+    click(root, Landmark("cup", []), moved.id)
+    assert video_of(root, moved.id).landmarks == []

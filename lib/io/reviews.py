@@ -5,14 +5,14 @@ each bout that was seen. A higher number overrules a lower one, so the order of 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock
 
@@ -21,21 +21,22 @@ from ..data.declarations import KINDS, Declarations
 from ..data.tracks import MAX_FRAMES
 from ..data.video import Correction, Landmark, Video, whitelist_entry
 from ..errors import InputError
-from .landmarks import read_landmarks, write_landmarks
-from .tables import NOT_AVAILABLE, plain, read_table, whole_numbers, write_table
+from .landmarks import landmarks_of
+from .tables import NOT_AVAILABLE, numbers, plain, read_table, whole_numbers, write_table
 from .tracking import MAX_ANIMALS
 
 REVIEWS_FILE, CLICKED_LANDMARKS_FILE = "reviewed.csv", "reviewed_landmarks.csv"
 NUMBERS = ("decision", "video_id", "start_frame", "stop_frame")
 COLUMNS = (*NUMBERS[:2], "recording", "row", "behaviour", "kind", "agent", "target", *NUMBERS[2:], "chosen_by")
+CLICKED_COLUMNS = ("video_id", "recording", "name", "x", "y", "radius")
 CHOICES = {"row": ("watched", "bout"), "kind": ("self", "directed", "undirected"), "chosen_by": ("model", "person")}
 
-_warn_once, _plain = cache(warn), cache(plain)
+_warn_once = cache(warn)
 
 
 def with_reviews(root: Path, videos: list[Video], declarations: Declarations) -> tuple[list[Video], Declarations]:
     """Give the videos their corrections and clicked landmarks, and declare the behaviours that were typed in."""
-    clicked = read_landmarks(root / CLICKED_LANDMARKS_FILE)
+    clicked = clicked_landmarks(root, videos)
     videos = [_with_landmarks(video, clicked[video.id]) if video.id in clicked else video for video in videos]
     path = root / REVIEWS_FILE
     if not path.exists():
@@ -87,29 +88,27 @@ def _spelt_alike(names: pd.Series, videos: list[Video], declarations: Declaratio
     """Names that differ from a known one only in case or spacing are that one."""
     known = [name for kind in KINDS for name in getattr(declarations, kind)]
     known += sorted({name for video in videos for names in video.scored_actions().values() for name in names})
-    spellings = {_plain(name): name for name in reversed([*known, *names])}
-    return [name if name in known else spellings[_plain(name)] for name in names]
+    spellings = {plain(name): name for name in reversed([*known, *names])}
+    return [name if name in known else spellings[plain(name)] for name in names]
 
 
-def _animal_names(video: Video) -> dict[int, str]:
-    """The lab's names where they tell the animals apart, since another import may number the animals anew."""
-    numbers = range(MAX_ANIMALS + 1)
-    names = [video.columns.get(f"mouse{number}_name", "") for number in numbers]
-    is_unique = [name and names.count(name) == 1 for name in names]
-    return {number: names[number] if is_unique[number] else f"mouse{number}" for number in numbers}
+def _animal_names(video: Video) -> list[str]:
+    """By mouse number. The lab's names where they tell the animals apart, since an import may number them anew."""
+    names = [video.columns.get(f"mouse{number}_name", "") for number in range(MAX_ANIMALS + 1)]
+    return [name if name and names.count(name) == 1 else f"mouse{number}" for number, name in enumerate(names)]
 
 
 def _corrections(rows: list[Any], video: Video, path: Path) -> list[Correction]:
     if not rows:
         return []
-    names = _animal_names(video)
-    numbers = {f"mouse{number}": number for number in names} | {plain(name): number for number, name in names.items()}
+    number_of = {f"mouse{number}": number for number in range(MAX_ANIMALS + 1)}
+    number_of |= {plain(name): number for number, name in enumerate(_animal_names(video))}
 
     def animal(line: int, name: str) -> int:
-        if (number := numbers.get(_plain(name))) is None:
+        if plain(name) not in number_of:
             remedy = f"Write the animal's name as {video.split}.csv has it now, or as mouse1, mouse2 and so on."
             raise InputError(path, f"line {line}: video {video.id} has no animal {name!r}", remedy)
-        return number
+        return number_of[plain(name)]
 
     corrections = []
     for row in rows:
@@ -154,18 +153,17 @@ def _with_landmarks(video: Video, clicked: list[Landmark]) -> Video:
     return replace(video, landmarks=[by_name[name] for name in sorted(by_name)])
 
 
-@contextmanager
-def _one_writer(root: Path) -> Iterator[None]:
+def _one_writer(root: Path) -> FileLock:
     """Each change starts from the file as it is on disk, so that two writers lose nothing of each other's."""
-    with FileLock(root / ".reviewed.lock"):
-        yield
+    return FileLock(root / ".reviewed.lock")
 
 
 def add_decisions(root: Path, decisions: Sequence[tuple[Video, Sequence[Correction]]], undirected: list[str]) -> int:
     """Write these decisions after those that the table has, and return the last one's number."""
     with _one_writer(root):
         table = read_decisions(root / REVIEWS_FILE)
-        number, rows = max(table["decision"], default=0), []
+        number = max(table["decision"], default=0)
+        rows = []
         for video, corrections in decisions:
             number += 1
             rows += [_row(number, video, correction, undirected) for correction in corrections]
@@ -195,11 +193,28 @@ def remove_decision(root: Path, number: int, video: Video, start: int) -> None:
         write_table(table[~is_meant], root / REVIEWS_FILE)
 
 
-def set_landmark(root: Path, name: str, by_video: Mapping[int, Landmark | None]) -> None:
-    """Place the clicked landmark of this name in these videos or, with None, remove it."""
+def _read_clicks(path: Path, videos: list[Video]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table as text, and the id that each row's recording has now."""
+    if not path.exists():
+        return pd.DataFrame(columns=list(CLICKED_COLUMNS)), np.zeros(0, int)
+    table = read_table(path, ("video_id", "name", "x", "y"), CLICKED_COLUMNS)
+    return table, np.array(_present_ids(table.assign(video_id=whole_numbers(table, "video_id", path)), videos))
+
+
+def clicked_landmarks(root: Path, videos: list[Video]) -> dict[int, list[Landmark]]:
+    path = root / CLICKED_LANDMARKS_FILE
+    table, ids = _read_clicks(path, videos)
+    return {int(video): landmarks_of(rows, path) for video, rows in table.groupby(ids)}
+
+
+def set_landmark(root: Path, videos: list[Video], chosen: set[int], landmark: Landmark) -> None:
+    """Place a landmark in the chosen ones of the study's videos. One without points is removed from them."""
+    path = root / CLICKED_LANDMARKS_FILE
+    names = {video.id: video.columns.get("name", "") for video in videos if video.id in chosen}
+    rows = [(*video, landmark.name, *xy, landmark.radius or None) for video in names.items() for xy in landmark.points]
     with _one_writer(root):
-        clicked = read_landmarks(root / CLICKED_LANDMARKS_FILE)
-        for video, landmark in by_video.items():
-            others = [other for other in clicked.get(video, []) if other.name != name]
-            clicked[video] = [*others, landmark] if landmark else others
-        write_landmarks(root / CLICKED_LANDMARKS_FILE, clicked)
+        table, ids = _read_clicks(path, videos)
+        values = {key: numbers(table, key, path) for key in ("x", "y", "radius") if key in table}  # no decimal commas
+        is_replaced = np.isin(ids, list(chosen)) & (table["name"] == landmark.name)
+        kept = table.assign(video_id=ids, **values)[~is_replaced]
+        write_table(pd.concat([kept, pd.DataFrame(rows, columns=list(CLICKED_COLUMNS))]), path)

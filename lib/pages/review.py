@@ -23,13 +23,11 @@ from starlette.routing import Route
 from ..console import say
 from ..data.catalogue import Entry
 from ..data.spans import merged, total
-from ..data.video import Correction, Landmark, Pair
-from ..errors import InputError
+from ..data.video import Correction, Landmark, Pair, Video
+from ..errors import InputError, file_remedy
 from ..io import reviews
-from ..io.landmarks import read_landmarks
 from ..io.video_file import VideoFile
 from ..results.series import animal_name, recording_name
-from ..work.poses import open_recording
 from . import review_queue as queue
 from .page import Clips, render_page
 from .review_study import Study
@@ -50,26 +48,28 @@ class Review:
     CALLS = ("overview", "suggestions", "recording", "poses", "decide", "undo", "landmark", "retrain", "progress")
 
     def __init__(self, open_study: Callable[[], Study], training_command: Sequence[str]) -> None:
-        self.open_study, self.training_command = open_study, training_command
+        self.open_study = open_study
+        self.training_command = training_command
         self.study = open_study()
         self.training: Json = {"isRunning": False}
         self.process: subprocess.Popen | None = None
-        self.lock, self.video_lock = threading.Lock(), threading.Lock()
+        self.lock = threading.Lock()
+        self.video_lock = threading.Lock()  # decoding is slow, and must not hold up a decision
         self.open_video = lru_cache(maxsize=8)(VideoFile)
 
     def overview(self) -> Json:
         entries = self.study.entries()
-        reviewed_s = sum(total(_reviewed(entry)) / entry.video.fps for entry in entries)
         predicted = {one.action for own in self.study.predictions.values() for one in own}
         return {
             "recordings": [{"id": entry.video.id, "name": recording_name(entry.video)} for entry in entries],
             "predicted": sorted(predicted),
             "score": self.study.score,
-            "reviewedSeconds": reviewed_s,
+            "reviewedSeconds": sum(_reviewed_s(entry.video) for entry in entries),
         }
 
     def suggestions(self, kind: str, action: str, video: int) -> list[Json]:
-        entries, predictions = self.study.entries(), self.study.predictions
+        entries = self.study.entries()
+        predictions = self.study.predictions
         if kind == "instructive":
             found = queue.most_instructive(entries, predictions, LIST_LENGTH)
         elif kind == "random":
@@ -84,12 +84,12 @@ class Review:
 
     def recording(self, video: int) -> Json:
         entry = self.study.entry(video)
-        recording = open_recording(self.study.work, entry)
+        recording = self.study.recording(entry)
         points = recording.pose[:: entry.pose.frames // 2000 + 1].reshape(-1, 2) * entry.pose.px_per_cm
         points = np.concatenate([points, *(landmark.points for landmark in entry.video.landmarks)])
         low, high = np.nanpercentile(points, [0.02, 99.98], axis=0)
         body_length = entry.pose.body_length_cm * entry.pose.px_per_cm
-        clicked = read_landmarks(self.study.work.data / reviews.CLICKED_LANDMARKS_FILE).get(video, [])
+        clicked = reviews.clicked_landmarks(self.study.work.data, self.study.dataset.videos).get(video, [])
         return {
             "id": video,
             "name": recording_name(entry.video),
@@ -129,8 +129,9 @@ class Review:
 
     def poses(self, video: int, start: int, stop: int) -> Json:
         """Points [frames, animals, nodes, 2] in pixels, and probabilities [rows, frames]."""
-        entry, frames = self.study.entry(video), slice(start, min(stop, start + MAX_POSES))
-        points = open_recording(self.study.work, entry).pose[frames].astype(float) * entry.pose.px_per_cm
+        entry = self.study.entry(video)
+        frames = slice(start, min(stop, start + MAX_POSES))
+        points = self.study.recording(entry).pose[frames].astype(float) * entry.pose.px_per_cm
         rows = [one.probability[frames].astype(float) for one in self.study.predictions.get(video, [])]
         return {
             "points": np.where(np.isnan(points), np.array(None), points.round(2)).tolist(),
@@ -163,14 +164,14 @@ class Review:
         first, last = entry.window()
         corrections = []
         for lane in lanes:
-            (agent, target), action = lane["pair"], _typed_name(lane["action"])
-            spans = [[start, stop], *lane["bouts"]]
-            are_inside = all(first <= start <= int(begin) < int(end) <= stop <= last for begin, end in spans)
-            if not are_inside or not {agent, target} <= set(entry.pose.animals):
+            agent, target = lane["pair"]
+            watched = Correction(agent, target, _typed_name(lane["action"]), start, stop, False, isChosenByModel)
+            bouts = [watched._replace(start=int(begin), stop=int(end), is_bout=True) for begin, end in lane["bouts"]]
+            corrections += [watched, *bouts]
+        for one in corrections:
+            is_inside = first <= start <= one.start < one.stop <= stop <= last
+            if not is_inside or not set(one.pair) <= set(entry.pose.animals):
                 raise InputError("the decision", "names frames or animals that are not there", "Load the page again.")
-            for position, (begin, end) in enumerate(spans):
-                is_bout = position > 0
-                corrections.append(Correction(agent, target, action, int(begin), int(end), is_bout, isChosenByModel))
         if not corrections:
             raise InputError("the decision", "is about no behaviour", "Tick a behaviour, or add one.")
         undirected = [_typed_name(lane["action"]) for lane in lanes if lane["kind"] == "undirected"]
@@ -183,12 +184,13 @@ class Review:
     def landmark(self, video: int, name: str, points: list[list[float]], radius: float, isEverywhere: bool) -> None:
         """Without points, the landmark is removed."""
         self._require_idle()
-        name, corners = _typed_name(name), np.array(points, float).reshape(-1, 2).round(1)
+        corners = np.array(points, float).reshape(-1, 2).round(1)
         if len(corners) == 2 or radius < 0 or (radius and len(corners) > 1) or not np.isfinite(corners.sum() + radius):
             raise InputError(name, "is neither a point, a circle nor a zone", "Click three or more corners.")
-        landmark = Landmark(name, corners.tolist(), round(radius, 1)) if len(corners) else None
-        videos = [entry.video.id for entry in self.study.entries(None if isEverywhere else video)]
-        reviews.set_landmark(self.study.work.data, name, dict.fromkeys(videos, landmark))
+        landmark = Landmark(_typed_name(name), corners.tolist(), round(radius, 1))
+        videos = self.study.dataset.videos
+        chosen = {other.id for other in videos} if isEverywhere else {self.study.entry(video).video.id}
+        reviews.set_landmark(self.study.work.data, videos, chosen, landmark)
 
     def _require_idle(self) -> None:
         if self.training["isRunning"]:  # a change would put the training out of date before it ends
@@ -232,12 +234,15 @@ class Review:
                 return JSONResponse(getattr(self, call)(**fields))
         except InputError as error:
             return JSONResponse({"error": str(error)}, 409)
+        except OSError as error:
+            named = InputError(error.filename or call, str(error.strerror), file_remedy(error))
+            return JSONResponse({"error": str(named)}, 409)
         except (TypeError, ValueError, KeyError) as error:
             return JSONResponse({"error": f"The request cannot be answered ({error!r})."}, 400)
 
 
-def _reviewed(entry: Entry) -> np.ndarray:
-    return merged([(correction.start, correction.stop) for correction in entry.video.corrections])
+def _reviewed_s(video: Video) -> float:
+    return total(merged([(correction.start, correction.stop) for correction in video.corrections])) / video.fps
 
 
 def _typed_name(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.catalogue import Entry
+from ..data.recording import Recording
 from ..data.spans import merged
+from ..data.video import Video
 from ..errors import InputError
 from ..io.annotation import label_path, with_labels
 from ..io.dataset import Dataset, read_dataset, table_paths
@@ -19,7 +21,7 @@ from ..io.files import checksum, map_array, read_json, write_array, write_json
 from ..work.folder import WorkDir
 from ..work.keys import digest, file_state, prune
 from ..work.parallel import parallel_map
-from ..work.poses import current_catalogue, read_videos
+from ..work.poses import current_catalogue, open_recording, open_video, read_videos
 from ..work.runs import current_run
 from .review_queue import Prediction, predictions_of
 
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """Made while the work folder is locked, and used afterwards: nothing that it reads there is ever rewritten."""
+    """Made while the work folder is locked, and used afterwards, while other commands may change that folder."""
 
     def __init__(self, work: WorkDir) -> None:
         self.work = work
@@ -37,12 +39,12 @@ class Study:
         if not catalogue.entries:
             raise InputError(work.data, "lists no recording", "Give --data a folder that `import` made.")
         self._prepared = {entry.video.id: entry for entry in reversed(catalogue.entries)}
-        self._labelled: dict[int, tuple[str, Entry]] = {}
+        self._labelled: dict[int, tuple[tuple, Entry]] = {}
         self._tables: tuple[list, Dataset] | None = None
-        self.has_model = (work.root / "model" / "model.json").is_file()
+        self._load = lru_cache(maxsize=2)(self._load_again)
         self.score: float | None = None
         self.predictions: dict[int, list[Prediction]] = {}
-        if self.has_model:
+        if (work.root / "model" / "model.json").is_file():
             self.score, self.predictions = _stored_predictions(work, list(self._prepared.values()))
 
     @property
@@ -53,20 +55,39 @@ class Study:
             self._tables = states, read_dataset(self.work.data)
         return self._tables[1]
 
-    def entries(self, only: int | None = None) -> list[Entry]:
+    def entries(self) -> list[Entry]:
         """Each usable recording, with its labels and corrections."""
-        entries = []
-        for video in self.dataset.videos:
-            prepared = self._prepared.get(video.id)
-            if not prepared or prepared.video.split != video.split or only not in (None, video.id):
-                continue
-            path = label_path(self.work.data, video)
-            key = digest(video, path and file_state(path))
-            if self._labelled.get(video.id, [""])[0] != key:
-                unlabelled = replace(prepared, video=video, bouts=None)
-                self._labelled[video.id] = key, with_labels(unlabelled, path if path and path.exists() else None)[0]
-            entries.append(self._labelled[video.id][1])
-        return entries
+        return [self._with_labels(video) for video in self._videos()]
+
+    def entry(self, video_id: int) -> Entry:
+        for video in self._videos():
+            if video.id == video_id:
+                return self._with_labels(video)
+        raise InputError(self.work.data, f"has no usable video {video_id}", "Start `review` again.")
+
+    def _videos(self) -> list[Video]:
+        splits = {video_id: entry.video.split for video_id, entry in self._prepared.items()}
+        return [video for video in self.dataset.videos if splits.get(video.id) == video.split]
+
+    def _with_labels(self, video: Video) -> Entry:
+        path = label_path(self.work.data, video)
+        state = file_state(path) if path else None
+        known, entry = self._labelled.get(video.id, (None, None))
+        if not entry or known != (video, state):
+            unlabelled = replace(self._prepared[video.id], video=video, bouts=None)
+            entry, _ = with_labels(unlabelled, path if state else None)
+            self._labelled[video.id] = (video, state), entry
+        return entry
+
+    def recording(self, entry: Entry) -> Recording:
+        try:
+            return open_recording(self.work, entry)
+        except FileNotFoundError:  # after a landmark is clicked, the first stage of a training replaces the pose
+            return self._load(entry.video.id)
+
+    def _load_again(self, video_id: int) -> Recording:
+        video = self._prepared[video_id].video
+        return open_video(self.work.data, video, self.dataset.declarations, self.work.settings)[1]
 
     def scores(self) -> dict[str, Any]:
         """The held-out score, and each behaviour's F1: the mean falls when a hard behaviour joins it."""
@@ -76,11 +97,6 @@ class Study:
                 by_action[prediction.action].add(prediction.f1)  # one for each lab
         return {"score": self.score, "f1": {action: fmean(by_action[action]) for action in sorted(by_action)}}
 
-    def entry(self, video: int) -> Entry:
-        if not (found := self.entries(only=video)):
-            raise InputError(self.work.data, f"has no usable video {video}", "Start `review` again.")
-        return found[0]
-
 
 def _stored_predictions(work: WorkDir, entries: list[Entry]) -> tuple[float | None, dict[int, list[Prediction]]]:
     """The model's held-out score, and its predictions as `export` gives them.
@@ -88,7 +104,8 @@ def _stored_predictions(work: WorkDir, entries: list[Entry]) -> tuple[float | No
     They are kept in WORK/review, since the first decision puts the stages out of date, and with them the way to the
     held-out predictions.
     """
-    folder, model = work.root / "review", work.root / "model"
+    folder = work.root / "review"
+    model = work.root / "model"
     version = digest([checksum(path) for path in [model / "model.json", *sorted(model.glob("*.safetensors"))]])
     stems = {e.video.id: folder / f"{e.video.id}.{digest(version, e.key, e.pose.fingerprint)}" for e in entries}
     record = folder / f"score.{version}.json"
@@ -122,7 +139,8 @@ def _predict(work: WorkDir, entries: list[Entry], stems: dict[int, Path]) -> flo
 
 def _store(sources: "Sources", model: "Model", stems: dict[int, Path], job: "RecordingJob") -> None:
     findings, _ = sources.examine(job)
-    stem, predictions = stems[job.video.id], predictions_of(findings, model)
+    predictions = predictions_of(findings, model)
+    stem = stems[job.video.id]
     write_array(Path(f"{stem}.npy"), np.array([one.probability for one in predictions], np.float16))
     rows = [
         {
@@ -138,8 +156,10 @@ def _store(sources: "Sources", model: "Model", stems: dict[int, Path], job: "Rec
 
 
 def _read_predictions(stem: Path) -> list[Prediction]:
-    rows, predictions = read_json(Path(f"{stem}.json")), []
-    for row, probability in zip(rows, map_array(Path(f"{stem}.npy")) if rows else []):
-        pair, (covered, bouts) = tuple(row["pair"]), map(merged, row["spans"])
+    """Into memory: a mapped file stays open, and a study may have more recordings than a process may open files."""
+    predictions = []
+    for row, probability in zip(read_json(Path(f"{stem}.json")), map_array(Path(f"{stem}.npy")).copy()):
+        covered, bouts = map(merged, row["spans"])
+        pair = tuple(row["pair"])
         predictions.append(Prediction(pair, row["action"], row["threshold"], row["f1"], covered, bouts, probability))
     return predictions

@@ -12,10 +12,11 @@ const REASONS = {
 };
 
 const viewer = new Viewer(byId("picture"), decorate);
-const typedBehaviours = []; // each as [action, kind]
 let list = { kind: "", items: [], position: 0 };
 let recording = null;
-let draft = null; // { start, stop, animals, action, lanes, bouts }; a bout is { lane (a position), start, stop, isSelected }
+// { start, stop, animals, action, lanes, bouts, typed }. A bout is { lane (a position), start, stop, isSelected }.
+// `typed` has each new behaviour as [action, kind], and passes from draft to draft.
+let draft = null;
 let edits = []; // the earlier drafts of this stretch
 const saved = []; // this tab's decisions, to undo
 let clicks = [];
@@ -82,9 +83,14 @@ async function loadList() {
   list = { kind, items, position: 0 };
   if (items.length) return openStretch(items[0]);
   viewer.pause();
-  if (kind === "order") await openStretch({ video, start: 0, stop: 1, animals: null }, 0);
-  else [draft, byId("desk").hidden] = [null, true];
-  tell(kind === "order" ? "All of this recording is scored. Click its timeline to look at any part." : "This list is empty. Choose another.");
+  if (kind === "order") {
+    await openStretch({ video, start: 0, stop: 1, animals: null }, 0);
+    return tell("All of this recording is scored. Click its timeline to look at any part.");
+  }
+  draft = null;
+  edits = [];
+  byId("desk").hidden = true;
+  tell("This list is empty. Choose another.");
 }
 
 function goTo(position) {
@@ -109,9 +115,9 @@ async function openStretch(item, around) {
   const keepsScore = ["false", "missed", "reviewed"].includes(list.kind) && lanes.some(isScored);
   for (const lane of lanes) lane.isVouched = !keepsScore || isScored(lane);
   const spansOf = (lane) => [...lane.labels, ...(isBlind() ? [] : without(lane.predicted, lane.watched))];
-  draft = { start, stop, animals, lanes, bouts: [], action: around === undefined ? item.action : "" };
+  draft = { start, stop, animals, lanes, bouts: [], typed: draft?.typed ?? [], action: around === undefined ? item.action : "" };
   for (const [index, lane] of lanes.entries()) for (const span of spansOf(lane)) draft.bouts.push({ lane: index, start: span[0], stop: span[1] });
-  for (const [action, kind] of typedBehaviours) addLanes(action, kind);
+  for (const [action, kind] of draft.typed) addLanes(action, kind);
   join();
   select(inside().find((bout) => lanes[bout.lane].action === item.action) ?? inside()[0]);
   edits = [];
@@ -474,9 +480,11 @@ document.querySelector("#new-behaviour form").onsubmit = (event) => {
   act(() => {
     if (actions().some((action) => plain(action) === plain(typed[0]))) return tell(`${typed[0]} is there already.`);
     if (typed[1] !== "self" && draft.animals.length < 2) return tell("That kind needs two animals.");
-    typedBehaviours.push(typed);
     lastAction = typed[0];
-    edit(() => addLanes(...typed));
+    edit(() => {
+      draft.typed.push(typed);
+      addLanes(...typed);
+    });
   });
 };
 
