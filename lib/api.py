@@ -36,7 +36,8 @@ from .work.folder import open_work
 from .work.poses import current_catalogue
 from .work.runs import Run, current_run
 
-COLUMNS = ["agent", "target", "action", "start_frame", "stop_frame", "start_s", "stop_s", "confidence", "caution"]
+TIMES = ["start_frame", "stop_frame", "start_s", "stop_s"]
+COLUMNS = ["agent", "target", "action", *TIMES, "confidence", "caution", "source"]
 
 
 class RecordingOptions(TypedDict, total=False):
@@ -63,10 +64,7 @@ def import_recordings(
             rows = read_import_table(Path(recordings))
         else:
             rows = as_rows(recordings, Path(scratch))
-        if declarations is None:
-            declared = read_declarations(rows[0].table.parent)
-        else:
-            declared = as_declarations(declarations, Path(scratch))
+        declared = read_declarations(rows[0].table.parent) if declarations is None else as_declarations(declarations)
         import_files.import_rows(rows, declared, Path(out), _folder_of(model))
     return Path(out)
 
@@ -149,17 +147,17 @@ class BehaviourModel:
         self, pose: Pose, fps: float, px_per_cm: float | None = None, **options: Unpack[RecordingOptions]
     ) -> pd.DataFrame:
         """The bouts, a row each, in order of start. `stop_frame` is exclusive."""
-        findings, rows = self._examine(pose, fps, px_per_cm, **options), []
+        findings = self._examine(pose, fps, px_per_cm, **options)
         if at_chance := sorted({series.action for series in findings.predictions if series.is_at_chance}):
             warn(f"left out, since the model finds them no better than chance: {', '.join(at_chance)}", stacklevel=2)
+        rows = []
         for series in findings.reported():
             agent, target = (animal_name(findings.video, animal) for animal in series.pair)
             for start, stop in series.bouts.tolist():
                 assert series.probability is not None
                 confidence = float(series.probability[start:stop].mean())
-                rows.append(
-                    (agent, target, series.action, start, stop, start / fps, stop / fps, confidence, series.note)
-                )
+                times = start, stop, start / fps, stop / fps
+                rows.append((agent, target, series.action, *times, confidence, series.note, series.source))
         return pd.DataFrame(rows, columns=COLUMNS).sort_values("start_frame", kind="stable", ignore_index=True)
 
     def probabilities(
@@ -196,7 +194,8 @@ class BehaviourModel:
         if lab is not None and lab not in self.labs:
             remedy = f"Leave it out, or use: {', '.join(self.labs)}."
             raise InputError("lab", f"the model does not know {lab!r}", remedy)
-        model, declarations = self._detector.model, self._detector.declarations(Declarations())
+        model = self._detector.model
+        declarations = self._detector.declarations(Declarations())
         tracks, places, source = open_pose(pose, body_parts, animals, landmarks, declarations)
         if declarations.min_likelihood is None and source.suffix != ".parquet":
             declarations = replace(declarations, min_likelihood=DEFAULT_MIN_LIKELIHOOD)

@@ -9,9 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lab_samples import dlc_frame, walk
 from pipeline import CHECKOUT, TINY, egogat, steps
 
 import lib
+from lib.data.declarations import Declarations
+from lib.importing.in_memory import open_pose
 from lib.io.dataset import read_dataset
 from lib.io.submission import write_submission
 from lib.io.tracking import read_tracking
@@ -60,6 +63,8 @@ def test_the_manuals_examples_run_and_agree_with_the_commands(tmp_path, monkeypa
     predicted = pd.read_csv("tables/bouts.csv").query("source == 'model'")
     assert len(predicted) and sorted(predicted.start_frame) == names["bouts"].start_frame.tolist()
     pd.testing.assert_frame_equal(names["bouts"], names["same_bouts"])
+    relabelled = [{"pose": "cage5.csv", "fps": 30, "labels": names["bouts"]}]
+    assert read_dataset(lib.import_recordings(relabelled, "again", model=names["model"])).videos[0].is_model_labelled
     stored = pd.read_parquet(next(Path("tables/probabilities").glob("cage5*"))).drop(columns=["frame", "source"])
     pd.testing.assert_frame_equal(names["probabilities"].reset_index(drop=True), stored)
     exported = pd.read_csv("tables/summary.csv").query("recording == 'cage5'")
@@ -82,6 +87,23 @@ def test_tables_in_memory_import_as_their_files_do(tmp_path, monkeypatch):
         lib.import_recordings([files | {"fps": None}], "third")
     with pytest.raises(lib.InputError, match=r"^declarations: self cannot be"):
         lib.import_recordings([files | {"fps": 30}], "third", {"self": "rear"})
+
+
+def test_empty_cells_of_a_dataframe_change_no_other(tmp_path):
+    poses = [dlc_frame(walk(seed=seed)).droplevel("scorer", axis=1) for seed in (1, 2)]
+    poses[1].attrs["landmarks"] = {"dish": [5, 6]}
+    first = {"pose": poses[0], "name": "a", "fps": 30, "mouse1_id": 41, "landmarks": {"cup": (1, 2)}}
+    data = lib.import_recordings(pd.DataFrame([first, {"pose": poses[1], "name": "b", "fps": 30}]), tmp_path / "data")
+    videos = read_dataset(data, ("test",)).videos
+    assert videos[0].columns["mouse1_id"] == "41"
+    assert [[landmark.name for landmark in video.landmarks] for video in videos] == [["cup"], ["dish"]]
+
+
+def test_mouse_1_is_the_same_track_as_in_import(tmp_path):
+    dlc_frame(walk(), animals=("mouse2", "mouse1")).to_csv(tmp_path / "cage.csv")
+    data = lib.import_recordings([{"pose": tmp_path / "cage.csv", "fps": 30}], tmp_path / "data")
+    tracks = open_pose(tmp_path / "cage.csv", None, None, None, Declarations())[0]
+    assert tracks.animals[0] == read_dataset(data, ("test",)).videos[0].columns["mouse1_name"] == "mouse1"
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

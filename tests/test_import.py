@@ -88,6 +88,22 @@ def test_streams_are_animals_or_nobody(lab):
     assert video.scored_actions() == {(2, 1): ["attack", "sniff"]}
 
 
+def test_the_channel_of_an_untracked_animal_is_not_given_to_the_tracked_one(lab):
+    lab.write("dataset.toml", 'self = ["sniff", "attack"]')
+    lab.pose("cage1.csv", walk(animals=1), animals=["resident"])
+    lab.write("labels.csv", BENTO)
+    assert len(lab.bouts(lab.run()[0])) == 3
+    lab.write("labels.csv", BENTO.replace("Ch1", "resident").replace("Ch2", "intruder"))
+    with pytest.raises(InputError, match="whose intruder is"):
+        lab.run()
+
+
+def test_na_from_r_is_an_empty_cell(lab):
+    blanks = ("name", "observation", "behaviours", "actor", "video", "mouse1_track", "mouse1_role", "mouse3_id")
+    (video,) = lab.run(dict.fromkeys(blanks, "NA"))
+    assert video.columns == {"name": "cage1", "mouse1_name": "resident", "mouse2_name": "intruder"}
+
+
 def test_kinds_beyond_doubt_need_no_declaration(lab):
     lab.write("dataset.toml", "")
     lab.write("labels.csv", "agent,target,behaviour,start_frame,stop_frame\nmouse2,mouse1,chase,3,9\n")
@@ -172,8 +188,9 @@ def test_a_late_intruder_is_no_fragment(lab):
         (boris([("resident", "sniff", 1, 1)]), {}, "only 1 point events"),
         (boris([("resident", "none", 1, 2)]), {}, "other than background"),
         (BOUTS.split("\n")[0], {}, "holds no bouts"),
+        ("", {"labels": "no events", "behaviours": "sniff", "scored_start_s": 50}, "no frame is left"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_errors_name_the_cause_and_write_nothing(lab, labels, cells, cause):
     lab.write("labels.csv", labels)

@@ -61,6 +61,7 @@ def problems(path, capsys):
     [
         (boris([SNIFF], "rat1_12"), {"name": "rat11_2"}, "no observations"),
         (boris([SNIFF], "cage2"), {}, "no observations"),
+        (boris([SNIFF], "cage1_2"), {}, "no observations"),
         ("recording,subject,behaviour,start_s,stop_s\ncage1.2,resident,sniff,1,2\ncage3,,sniff,1,2", {}, "`no events`"),
         (boris([SNIFF], "tape", duration=20), {"observation": "obs tape"}, "has another name and lasts 10.0 s"),
         (boris([SNIFF], **IN_TURN), {}, "not the 20 s of all of them"),
@@ -70,7 +71,7 @@ def problems(path, capsys):
         (boris([SNIFF]), {"labels": "no events"}, "list what was looked for"),
         (boris_project([]), {}, "holds no bouts"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_labels_that_may_be_of_another_video_are_refused(lab, labels, cells, cause):
     lab.write("labels.csv", labels)
@@ -199,6 +200,19 @@ def test_a_bout_keeps_its_landmark(lab):
     assert [video.scored_actions()[1, 1] for video in videos] == [both, both, both[:1], both[1:]]
     assert [(one.name, one.points, one.radius) for one in videos[0].landmarks[1:]] == [("novel", [[100, 120]], 15)]
     assert read_dataset(lab.out).declarations.self == both
+
+
+def test_recordings_of_one_name_are_told_apart_by_their_folders(lab, capsys):
+    days = (1, 2, 3)
+    for day in days:
+        lab.pose(f"day{day}/cage1.csv", walk(seed=day))
+    bouts = "".join(f"day{day}/cage1,resident,sniff,{day},9\n" for day in days)
+    lab.write("labels.csv", "recording,subject,behaviour,start_s,stop_s\n" + bouts)
+    lab.write("cups.csv", "recording,name,x,y\n" + "".join(f"day{day}/cage1,cup,{day},5\n" for day in (*days, 4)))
+    videos = lab.run(*({"pose": f"day{day}/cage1.csv", "landmarks": "cups.csv"} for day in days))
+    assert [video.landmarks[0].points for video in videos] == [[[day, 5]] for day in days]
+    assert [lab.bouts(video) for video in videos] == [[(1, 2, "sniff", 30 * day, 270)] for day in days]
+    assert "is called day4/cage1" in capsys.readouterr().err
 
 
 def test_targets_without_a_place_do_not_merge(lab, capsys):

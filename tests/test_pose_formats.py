@@ -123,8 +123,9 @@ def test_analysis_file_without_tracks_is_one_animal(tmp_path):
         ("time,sniff,rear\n0.0,0,1\n0.1,1,1\n", "binary table"),
         ("behaviour,start_s,stop_s\nsniff,1,2\n", "holds labels .table of bouts., but is given as pose"),
         ("RIFF1234AVI LIST", "is a video"),
+        ("pose,fps\ncage1.csv,30\n", "is a table of recordings"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_text_names_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):

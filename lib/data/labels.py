@@ -107,8 +107,8 @@ def video_stem(file: str) -> str:
     return re.sub(VIDEO_EXTENSION + "$", "", re.split(r"[/\\]", file.strip())[-1])
 
 
-def checked(event: Event, path: Path) -> Event:
-    """The event, if it has a name and times that can be."""
+def event_error(event: Event, path: Path) -> InputError | None:
+    """What is wrong with an event that has no name, or times that cannot be."""
     if not event.behaviour:
         cause = "names no behaviour"
     elif math.isnan(event.start) or math.isnan(event.stop):
@@ -118,7 +118,6 @@ def checked(event: Event, path: Path) -> Event:
     elif event.stop < event.start:
         cause = f"{event.behaviour} stops at {event.stop:.10g}, before it starts at {event.start:.10g}"
     else:
-        return event
-    raise InputError(
-        path, f"line {event.line}: {cause}", "Mend that line, or export the file again if it is cut short."
-    )
+        return None
+    remedy = "Mend that line, or export the file again if it is cut short."
+    return InputError(path, f"line {event.line}: {cause}", remedy)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,16 @@ class Tracks:
     scorer: str = ""  # the tracker's name for its model, which it also adds to the file's name
     video: str = ""  # the video's path, where the file gives it
     remarks: tuple[str, ...] = ()  # what the reader had to leave out
+
+    def at(self, index: Any) -> "Tracks":
+        """The points at a numpy index into frames and animals."""
+        likelihood = None if self.likelihood is None else self.likelihood[index]
+        return replace(self, xy=self.xy[index], likelihood=likelihood)
+
+
+def presence(xy: np.ndarray) -> np.ndarray:
+    """Bool [frames, animals]: has the animal any point?"""
+    return ~np.isnan(xy[..., 0]).all(axis=2)
 
 
 def with_missing_as_nan(points: np.ndarray) -> np.ndarray:
@@ -51,11 +62,10 @@ def joined(tracks: Tracks, groups: list[list[int]], names: list[str]) -> Tracks:
     """An animal for each group of tracks. In each frame it takes the first of its tracks that is present."""
     if groups == [[track] for track in range(len(tracks.animals))]:
         return replace(tracks, animals=names)
-    present = ~np.isnan(tracks.xy[..., 0]).all(axis=2)
+    present = presence(tracks.xy)
     source = np.stack([np.array(group)[present[:, group].argmax(axis=1)] for group in groups], axis=1)
     frame = np.arange(len(present))[:, None]
-    likelihood = None if tracks.likelihood is None else tracks.likelihood[frame, source]
-    return replace(tracks, xy=tracks.xy[frame, source], animals=names, likelihood=likelihood)
+    return replace(tracks.at((frame, source)), animals=names)
 
 
 def as_landmark(xy: np.ndarray, likelihood: np.ndarray | None) -> np.ndarray:
@@ -69,6 +79,5 @@ def without_parts(tracks: Tracks, ignored: Iterable[str]) -> Tracks:
     if len(kept) == len(tracks.parts):
         return tracks
     likelihood = None if tracks.likelihood is None else tracks.likelihood.take(kept, axis=2)
-    return replace(
-        tracks, xy=tracks.xy.take(kept, axis=2), parts=[tracks.parts[i] for i in kept], likelihood=likelihood
-    )
+    parts = [tracks.parts[i] for i in kept]
+    return replace(tracks, xy=tracks.xy.take(kept, axis=2), parts=parts, likelihood=likelihood)

@@ -5,12 +5,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ..console import warn
 from ..data.declarations import KINDS, Declarations, with_model
-from ..data.labels import Event, Labels
+from ..data.labels import MADE_BY, MODEL, Event, Labels
+from ..data.spans import merged
 from ..data.video import Pair
 from ..errors import InputError
 from ..io.tables import plain
@@ -33,6 +36,8 @@ class Annotation:
     agents: list[int]  # the animals that the table lists as scored, or else those that the labels name
     subjects: list[str]  # the labels' names for those
     made_by_model: bool
+    scored: tuple[int, int]  # the frames that were scored
+    origin: tuple[Path, str, str] | None  # the file, observation and video that the bouts come from
 
 
 def declared_kinds(declarations: Declarations) -> Kinds:
@@ -41,10 +46,8 @@ def declared_kinds(declarations: Declarations) -> Kinds:
 
 
 def with_kinds(declarations: Declarations, kinds: Kinds) -> Declarations:
-    def named(kind: str) -> list[str]:
-        return [name for name in kinds if kinds[name] == kind]
-
-    return replace(declarations, **{kind: named(kind) for kind in KINDS})  # type: ignore[arg-type]
+    lists: dict[str, Any] = {kind: [name for name in kinds if kinds[name] == kind] for kind in KINDS}
+    return replace(declarations, **lists)
 
 
 def on_top_of(model: Declarations, own: Declarations) -> Declarations:
@@ -110,11 +113,10 @@ def _aimed_at_things(
             warn(f"{row.labels}: {thing!r} is no animal and no landmark. {name} needs its place: see `landmarks`.")
     for behaviour, modifiers in other_modifiers.items():
         if modifiers:
-            merged = (
-                f"{row.labels}: {behaviour} is one behaviour, whatever its modifier ({', '.join(sorted(modifiers))})"
-            )
+            listed = ", ".join(sorted(modifiers))
             example = json.dumps(f"{behaviour}_{min(modifiers)}", ensure_ascii=False)
-            warn(f"{merged}. To keep one apart, make it a landmark, or declare {example} under self in dataset.toml.")
+            remedy = f"To keep one apart, make it a landmark, or declare {example} under self in dataset.toml."
+            warn(f"{row.labels}: {behaviour} is one behaviour, whatever its modifier ({listed}). {remedy}")
     return renamed, aims
 
 
@@ -133,17 +135,25 @@ def _things(bout: Event, animals: list[Animal], landmarks: Collection[str], decl
 
 
 def annotate(row: Row, labels: Labels, aims: Aims, animals: list[Animal], declared: Kinds) -> Annotation:
-    """From `used_labels`, with the bouts in frames."""
+    """From labels that have been through `used_labels` and `on_frames`."""
+    assert labels.span
     bouts = [_with_one_subject(bout, animals) for bout in labels.bouts]
-    cast = _cast(row, labels, bouts, animals)
+    numbers = _subject_numbers(row, labels, bouts, animals)
     kinds = _kinds(row, bouts, declared | dict.fromkeys(aims, "self"), len(animals))
-    pairs = [_pair(row, bout, kinds[bout.behaviour], cast, animals) for bout in bouts]
+    pairs = [_pair(row, bout, kinds[bout.behaviour], numbers[bout.subject], animals) for bout in bouts]
     actors = {pair[0] for pair, bout in zip(pairs, bouts) if kinds[bout.behaviour] != "undirected"}
     ethogram = [name for name in (spelt(name, declared) for name in labels.behaviours) if name in declared]
-    behaviours = scored_behaviours(row, declared, aims) or ([*ethogram, *kinds] if labels.behaviours else [])
-    agents = _scored_animals(row, animals, actors, cast)
-    subjects = [subject for subject, animal in cast.items() if animal and subject]
-    return Annotation(_merged(pairs, bouts), kinds, aims, behaviours, agents, subjects, labels.made_by_model)
+    return Annotation(
+        bouts=_bout_table(pairs, bouts),
+        kinds=kinds,
+        aims=aims,
+        behaviours=scored_behaviours(row, declared, aims) or ([*ethogram, *kinds] if labels.behaviours else []),
+        agents=_scored_animals(row, animals, actors, numbers),
+        subjects=[subject for subject, animal in numbers.items() if animal and subject],
+        made_by_model=labels.made_by_model or plain(row.text(MADE_BY)) == MODEL,
+        scored=(int(labels.span[0]), int(labels.span[1])),
+        origin=(row.labels.resolve(), labels.name, labels.videos[0].name) if row.labels and bouts else None,
+    )
 
 
 def _with_one_subject(bout: Event, animals: list[Animal]) -> Event:
@@ -171,18 +181,16 @@ def _declare(names: list[str]) -> str:
     )
 
 
-def _cast(row: Row, labels: Labels, bouts: list[Event], animals: list[Animal]) -> dict[str, int | None]:
-    """The animal that each subject stands for, or None for nobody."""
-    subjects = dict.fromkeys(bout.subject for bout in bouts)
-    subjects |= dict.fromkeys(channel for channel in labels.channels if find_animal(channel, animals))
+def _subject_numbers(row: Row, labels: Labels, bouts: list[Event], animals: list[Animal]) -> dict[str, int | None]:
+    """The animal that each subject stands for, or None for nobody. A channel need not be an animal's."""
+    own_channels = [channel for channel in labels.channels if find_animal(channel, animals)]
+    subjects = dict.fromkeys([*(bout.subject for bout in bouts), *own_channels])
     actor = _animal(row, row.text("actor"), animals) if row.text("actor") else None
-    if len(animals) == 1 and (labels.channels or (len(subjects) == 1 and animals[0].is_anonymous)):
-        return dict.fromkeys(subjects, 1)
-    if labels.channels:
-        cast = {subject: find_animal(subject, animals) for subject in subjects}
-    else:
-        cast = {subject: _animal(row, subject, animals) if subject else None for subject in subjects}
-    return {subject: animal or actor or (1 if len(animals) == 1 else None) for subject, animal in cast.items()}
+    if len(animals) == 1 and not own_channels:  # beside the animal's own channel, another may be an untracked one's
+        actor = 1
+    if labels.channels or (len(animals) == len(subjects) == 1 and animals[0].is_anonymous):
+        return {subject: find_animal(subject, animals) or actor for subject in subjects}
+    return {subject: _animal(row, subject, animals) if subject else actor for subject in subjects}
 
 
 def _animal(row: Row, name: str, animals: list[Animal]) -> int:
@@ -202,17 +210,14 @@ def _kinds(row: Row, bouts: list[Event], declared: Kinds, animals: int) -> Kinds
         seen.setdefault(bout.behaviour, set()).add("self" if on_self else "directed" if bout.target else "unknown")
     certain = {name: next(iter(kinds)) for name, kinds in seen.items() if kinds in ({"self"}, {"directed"})} | declared
     if unknown := sorted(set(seen) - set(certain)):
-        assert row.labels
-        raise InputError(row.labels, f"does not say who does what to whom in: {', '.join(unknown)}", _declare(unknown))
+        raise row.label_error(f"does not say who does what to whom in: {', '.join(unknown)}", _declare(unknown))
     return {name: certain[name] for name in seen}
 
 
-def _pair(row: Row, bout: Event, kind: str, cast: dict[str, int | None], animals: list[Animal]) -> Pair:
+def _pair(row: Row, bout: Event, kind: str, agent: int | None, animals: list[Animal]) -> Pair:
     def ambiguous(cause: str, remedy: str) -> InputError:
-        assert row.labels
-        return InputError(row.labels, f"line {bout.line}: {bout.behaviour} is declared {kind}, but {cause}", remedy)
+        return row.label_error(f"line {bout.line}: {bout.behaviour} is declared {kind}, but {cause}", remedy)
 
-    agent = cast[bout.subject]
     if kind != "self" and len(animals) == 1:
         raise ambiguous(f"{row.pose.name} has one animal", "Declare it self or background, or track both animals.")
     if kind == "undirected" and len(animals) == 2:
@@ -240,7 +245,7 @@ def _targets(row: Row, bout: Event, agent: int, animals: list[Animal]) -> set[in
     return others & {find_animal(name, animals) for name in bout.modifiers if not name.isdigit()} or others
 
 
-def _scored_animals(row: Row, animals: list[Animal], actors: set[int], cast: dict[str, int | None]) -> list[int]:
+def _scored_animals(row: Row, animals: list[Animal], actors: set[int], numbers: dict[str, int | None]) -> list[int]:
     """Those that the table lists, or else those that the labels name."""
     listed = {_animal(row, name, animals) for name in row.names("scored_animals") or row.names("actor")}
     if row.text("scored_animals"):
@@ -248,15 +253,13 @@ def _scored_animals(row: Row, animals: list[Animal], actors: set[int], cast: dic
             cause = f"{animals[unlisted[0] - 1].name} has bouts, but is not in scored_animals"
             raise row.error(cause, "Add it there, or correct which subject is which animal.")
         return sorted(listed)
-    return sorted(listed | {animal for animal in cast.values() if animal})
+    return sorted(listed | {animal for animal in numbers.values() if animal})
 
 
-def _merged(pairs: list[Pair], bouts: list[Event]) -> pd.DataFrame:
+def _bout_table(pairs: list[Pair], bouts: list[Event]) -> pd.DataFrame:
     """Bouts of one behaviour and pair that overlap become one, as when both animals are given an undirected one."""
-    rows: list[list] = []
-    for *key, start, stop in sorted((*pair, b.behaviour, b.start, b.stop) for pair, b in zip(pairs, bouts)):
-        if rows and rows[-1][:3] == key and start < rows[-1][4]:
-            rows[-1][4] = max(rows[-1][4], stop)
-        else:
-            rows.append([*key, start, stop])
-    return pd.DataFrame(sorted(rows, key=lambda row: row[3]), columns=list(BOUT_COLUMNS))
+    spans = defaultdict(list)
+    for pair, bout in zip(pairs, bouts):
+        spans[*pair, bout.behaviour].append((bout.start, bout.stop))
+    rows = [(*key, *span) for key in sorted(spans) for span in merged(spans[key]).tolist()]
+    return pd.DataFrame(rows, columns=list(BOUT_COLUMNS)).sort_values("start_frame", kind="stable")

@@ -1,7 +1,8 @@
 """Pose, landmarks and lists of recordings as Python holds them, turned into what `import` makes of files."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,14 +15,16 @@ from ..data.declarations import Declarations
 from ..data.tracks import DEFAULT_MIN_LIKELIHOOD, Tracks, joined, with_missing_as_nan, without_parts
 from ..data.video import Landmark
 from ..errors import InputError
-from ..io.declarations import read_declarations, write_declarations
+from ..io.animals_in_names import with_animals_apart
+from ..io.declarations import checked_declarations
 from ..io.formats import read_pose
 from ..io.landmarks import landmarks_of
-from ..io.tables import write_table
+from ..io.tables import cell_text, one_form, write_table
 from ..io.tracking import read_tracking
-from ..pose import quality
+from ..pose.quality import with_namesakes_joined
+from .animals import true_tracks
 from .landmarks import by_name, tracked_landmarks, with_fixed_points_apart
-from .table import FILES, NO_EVENTS, Row, read_import_table
+from .table import COLUMNS, Row, rows_of
 
 Pose: TypeAlias = str | Path | pd.DataFrame | ArrayLike
 Landmarks = Mapping[str, ArrayLike]  # each is (x, y), (x, y, radius) or the corners of a zone, in pixels
@@ -52,51 +55,61 @@ def open_pose(
     declarations: Declarations,
 ) -> tuple[Tracks, list[Landmark], Path]:
     """The animals' tracks and the landmarks as `import` would keep them, and the name to give in messages."""
-    source, given = Path("pose"), dict(landmarks or {})
+    source = Path("pose")
     if isinstance(pose, str | Path):
         source = Path(pose)
         tracks = _read(source)
     elif isinstance(pose, pd.DataFrame):
-        tracks, given = _from_table(pose), pose.attrs.get("landmarks", {}) | given
+        tracks = _from_table(pose)
     else:
         tracks = _from_array(pose, body_parts, animals)
         animals = tracks.animals
+    for remark in tracks.remarks:
+        warn(f"{source}: {remark}.")
     tracks = without_parts(tracks, declarations.ignored_body_parts)
     if animals != tracks.animals:
         tracks = _chosen_animals(tracks, animals, declarations.min_likelihood or DEFAULT_MIN_LIKELIHOOD, source)
     tracks = with_fixed_points_apart(tracks, declarations.body_parts.values())
     found = tracked_landmarks(source, tracks, declarations.ignored_body_parts)
-    return tracks, by_name(found + landmarks_of(_landmark_table(given), Path("landmarks"))), source
+    return tracks, by_name(found + landmarks_of(_landmark_table(landmarks or {}), Path("landmarks"))), source
 
 
 def as_rows(recordings: pd.DataFrame | Iterable[Mapping[str, Any]], scratch: Path) -> list[Row]:
-    """The rows of `import`'s table. What a cell holds in place of a file's path is written to a file in `scratch`."""
-    records = recordings.to_dict("records") if isinstance(recordings, pd.DataFrame) else list(recordings)
-    cells = [
-        _cells({str(column): cell for column, cell in record.items()}, scratch / str(number))
-        for number, record in enumerate(records, 1)
-    ]
-    write_table(pd.DataFrame(cells, dtype=object), scratch / "recordings.csv")
-    try:
-        return [replace(row, table=RECORDINGS) for row in read_import_table(scratch / "recordings.csv")]
-    except InputError as error:
-        raise InputError(RECORDINGS, error.cause, error.remedy) from None
+    """The rows of `import`'s table. Labels and landmarks that a cell holds are written to files in `scratch`."""
+    records = recordings.to_dict("records") if isinstance(recordings, pd.DataFrame) else map(dict, recordings)
+    rows, held = [], {}
+    for number, record in enumerate(records, 1):
+        if isinstance(record.get("pose"), pd.DataFrame):
+            if pd.isna(record.get("name")) or not record["name"]:
+                raise InputError(RECORDINGS, f"recording {number} has a table as its pose, but no name", "Name it.")
+            stand_in = f"the pose of recording {number}"
+            held[stand_in] = _from_table(record["pose"])
+            record["pose"] = stand_in
+        if isinstance(record.get("landmarks"), Mapping):
+            record["landmarks"] = _landmark_table(record["landmarks"])
+        rows.append({name: _cell(cell, scratch / f"{name} of recording {number}.csv") for name, cell in record.items()})
+    text = pd.DataFrame(rows, dtype=object).to_csv(index=False, lineterminator="\n")
+    return rows_of(COLUMNS.parse(one_form(text), RECORDINGS), RECORDINGS, held)
 
 
-def as_declarations(values: Mapping[str, Any], scratch: Path) -> Declarations:
-    """Checked as those of a dataset.toml are."""
-    known = [field.name for field in fields(Declarations)]
-    if unknown := [key for key in values if key not in known]:
-        raise InputError("declarations", f"unknown key {unknown[0]}", f"Use: {', '.join(known)}.")
-    write_declarations(scratch, Declarations(**values))
-    try:
-        return read_declarations(scratch)
-    except InputError as error:
-        raise InputError("declarations", error.cause, error.remedy) from None
+def _cell(value: Any, file: Path) -> Any:
+    """As it would be typed. pandas makes 41.0 of the id 41 if another recording has none."""
+    if isinstance(value, pd.DataFrame):
+        write_table(value, file)
+        return file
+    if isinstance(value, list | tuple):
+        return ";".join(map(str, value))
+    return None if pd.isna(value) else cell_text(value)
+
+
+def as_declarations(values: Mapping[str, Any]) -> Declarations:
+    """Checked as those of a dataset.toml are. Going through JSON makes a list of any tuple or set."""
+    given = {key: value for key, value in values.items() if value is not None}
+    return checked_declarations(json.loads(json.dumps(given, default=list)), Path("declarations"))
 
 
 def _read(path: Path) -> Tracks:
-    return quality.with_namesakes_joined(read_tracking(path) if path.suffix == ".parquet" else read_pose(path), path)
+    return with_namesakes_joined(read_tracking(path) if path.suffix == ".parquet" else read_pose(path), path)
 
 
 def _from_array(pose: ArrayLike, body_parts: Sequence[str] | None, animals: Sequence[str] | None) -> Tracks:
@@ -115,23 +128,21 @@ def _from_table(table: pd.DataFrame) -> Tracks:
     if table.empty or not is_numbered or table.columns.nlevels != len(LEVELS) or not table.columns.is_unique:
         remedy = f"Give a row for each frame number, and columns with the levels {', '.join(LEVELS)}."
         raise InputError("pose", "is not a table like those of read_pose", remedy)
-    animals, parts, coordinates = (list(table.columns.unique(level)) for level in range(len(LEVELS)))
+    animals, parts = list(table.columns.unique(0)), list(table.columns.unique(1))
     columns = pd.MultiIndex.from_product([animals, parts, ["x", "y", "likelihood"]])
     values = table.reindex(range(frames.max() + 1), columns=columns).to_numpy(np.float32)
     values = values.reshape(-1, len(animals), len(parts), 3)
-    likelihood = values[..., 2].copy() if "likelihood" in coordinates else None
-    return Tracks(with_missing_as_nan(values), list(map(str, animals)), list(map(str, parts)), likelihood)
+    landmarks = {name: np.array([place], float) for name, place in table.attrs.get("landmarks", {}).items()}
+    if any(place.shape != (1, 2) for place in landmarks.values()):
+        raise InputError("pose", "has a landmark in attrs that is not (x, y)", "Give circles and zones in `landmarks`.")
+    tracks = Tracks(with_missing_as_nan(values), list(map(str, animals)), list(map(str, parts)), values[..., 2].copy())
+    return with_animals_apart(replace(tracks, landmarks=landmarks))
 
 
 def _chosen_animals(tracks: Tracks, animals: Sequence[str] | None, cutoff: float, source: Path) -> Tracks:
     remedy = f"Name the tracks to use, as in animals={tracks.animals[:2]}; import_recordings can also join fragments."
     if animals is None:
-        false = quality.false_tracks(tracks, cutoff)
-        if cause := quality.fragmentation(quality.presence(tracks.xy), tracks.animals, false):
-            raise InputError(source, cause, remedy)
-        animals = [name for track, name in enumerate(tracks.animals) if track not in false]
-        for track, reason in false.items():
-            warn(f"{source}: the track {tracks.animals[track]!r} is left out, since it {reason}.")
+        animals = [tracks.animals[track] for track in true_tracks(tracks, cutoff, source, remedy)]
     if absent := [name for name in animals if name not in tracks.animals]:
         raise InputError(source, f"has no track {absent[0]!r}", remedy)
     return joined(tracks, [[tracks.animals.index(name)] for name in animals], list(animals))
@@ -146,36 +157,3 @@ def _landmark_table(landmarks: Landmarks) -> pd.DataFrame:
             raise InputError("landmarks", f"{name!r} is {place!r}", remedy)
         rows += [(name, *map(str, point), "0")[:4] for point in points.tolist()]
     return pd.DataFrame(rows, range(1, len(rows) + 1), ["name", "x", "y", "radius"], dtype=str)
-
-
-def _cells(record: dict[str, Any], folder: Path) -> dict[str, Any]:
-    if isinstance(pose := record.get("pose"), pd.DataFrame):
-        if not record.get("name"):
-            raise InputError(RECORDINGS, f"recording {folder.name} has a table as its pose, but no name", "Name it.")
-        record["pose"] = _write_pose(_from_table(pose), folder / "pose.csv")
-        if pose.attrs.get("landmarks") and isinstance(record.get("landmarks", {}), Mapping):
-            record["landmarks"] = pose.attrs["landmarks"] | dict(record.get("landmarks", {}))
-    if isinstance(record.get("landmarks"), Mapping):
-        record["landmarks"] = _landmark_table(record["landmarks"]) if record["landmarks"] else None
-    for column, cell in record.items():
-        if isinstance(cell, pd.DataFrame):
-            record[column] = str(folder / f"{column}.csv")
-            write_table(cell, folder / f"{column}.csv")
-        elif isinstance(cell, list | tuple):
-            record[column] = ";".join(map(str, cell))
-        elif column in ("pose", *FILES) and isinstance(cell, str | Path) and cell not in ("", "NA", NO_EVENTS):
-            record[column] = str(Path(cell).absolute())
-    return record
-
-
-def _write_pose(tracks: Tracks, path: Path) -> Path:
-    """As DeepLabCut's CSV, which `import` reads."""
-    likelihood = np.ones(tracks.xy.shape[:3]) if tracks.likelihood is None else tracks.likelihood
-    values = np.concatenate([tracks.xy, likelihood[..., None]], axis=3, dtype=np.float32)
-    columns = pd.MultiIndex.from_product(
-        [["python"], tracks.animals, tracks.parts, ["x", "y", "likelihood"]],
-        names=["scorer", "individuals", "bodyparts", "coords"],
-    )
-    path.parent.mkdir()
-    pd.DataFrame(values.reshape(len(values), -1), columns=columns).to_csv(path)
-    return path

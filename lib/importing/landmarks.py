@@ -5,21 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ..console import warn
-from ..data.labels import video_stem
 from ..data.tracks import Tracks, as_landmark, without_parts
 from ..data.video import Landmark
 from ..io.landmarks import landmarks_of
-from ..io.tables import plain, read_table
+from ..io.tables import Columns, plain
 from ..pose.quality import body_size, fixed_parts, sampled
-from .observations import NameKey, name_key
+from .table import NameKey, name_key
 
 ALIASES = {
-    **dict.fromkeys(("video", "observation"), "recording"),
+    **dict.fromkeys(("video", "observation", "video_id"), "recording"),
     **dict.fromkeys(("landmark", "object", "zone"), "name"),
     "r": "radius",
 }
+COLUMNS = Columns(("name", "x", "y"), ("radius", "recording"), ALIASES)
 MIN_STEADY_SHARE = 0.7  # of frames in which a fixed point is near its usual place; an animal hides it now and then
 
 
@@ -42,7 +43,8 @@ def with_fixed_points_apart(tracks: Tracks, declared: Collection[str], known: Co
 
 def _steady_place(xy: np.ndarray, radius: float) -> list[float] | None:
     """The median of a point's places [frames, 2], if it mostly stays within `radius` of that."""
-    seen = sampled(xy[~np.isnan(xy[:, 0])])
+    seen = xy[~np.isnan(xy[:, 0])]
+    seen = seen[sampled(seen)]
     place = np.median(seen, axis=0).astype(float)
     strays = np.hypot(*(seen - place).T) > radius
     return place.round(2).tolist() if 1 - strays.mean() >= MIN_STEADY_SHARE else None
@@ -66,20 +68,17 @@ class LandmarkTable:
     """A table of `name`, `x`, `y` and `radius`. A row with a `recording` is that one's alone; others are everyone's."""
 
     def __init__(self, path: Path) -> None:
-        table = read_table(path, ("name", "x", "y"), ("radius", "recording", "video_id"), ALIASES)
-        if "video_id" in table and "recording" not in table:
-            table = table.rename(columns={"video_id": "recording"})
-        recordings = table["recording"] if "recording" in table else [""] * len(table)
-        keys = [" ".join(name_key(video_stem(name))) for name in recordings]
-        self.path = path
-        self.by_recording = {key: landmarks_of(rows, path) for key, rows in table.groupby(np.array(keys, str))}
-        self.unused = {key: name for key, name in zip(keys, recordings) if key}
+        table = COLUMNS.read(path)
+        names = list(table.get("recording", [""] * len(table)))
+        keys = pd.Series(map(name_key, names), table.index, dtype=object)
+        self.by_recording = {key: landmarks_of(rows, path) for key, rows in table.groupby(keys)}
+        self.unused = {key: name for key, name in zip(keys, names) if key}
 
-    def of(self, names: set[NameKey]) -> list[Landmark]:
-        keys = sorted(" ".join(name) for name in names)
-        for key in keys:
-            self.unused.pop(key, None)
-        return [landmark for key in ("", *keys) for landmark in self.by_recording.get(key, [])]
+    def of(self, keys: set[NameKey]) -> list[Landmark]:
+        """Everyone's first, and last those under the recording's longest name, such as day1/cage1 after cage1."""
+        self.unused = {key: name for key, name in self.unused.items() if key not in keys}
+        in_order = sorted({(), *keys}, key=lambda key: (len(key), key))
+        return [landmark for key in in_order for landmark in self.by_recording.get(key, [])]
 
 
 def by_name(landmarks: list[Landmark]) -> list[Landmark]:

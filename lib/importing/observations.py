@@ -1,19 +1,16 @@
 """Which labels belong to a recording: the observation of the label file, the video in it, and the frames."""
 
-import re
-import unicodedata
-from collections import defaultdict
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import starmap
 
 import numpy as np
 
 from ..console import warn
-from ..data.labels import VIDEO_EXTENSION, Clock, Event, Labels, ScoredVideo, video_stem
-from ..data.tracks import Tracks
-from ..errors import InputError
-from .table import NO_EVENTS, Row, Span, video_name
+from ..data.labels import Clock, Event, Labels, ScoredVideo
+from .table import NO_EVENTS, Identity, NameKey, Row, name_key
 
 FPS_TOLERANCE = 0.011  # files round 29.97003 to 29.97; 30 is another rate
 OVERRUN_S = 0.5  # a last bout is often closed a moment after the last frame
@@ -28,74 +25,47 @@ NOTHING_HAPPENED = (
 )
 MAX_OVERSHOOT = 1.5  # a time further past the end than this factor is in the wrong unit
 ALIKE = 0.6  # names this similar, such as cage1 and cage2, are those of two videos of one study
-_TRACKER_WORDS = re.compile(
-    rf"(?i)(?<=.)(_?DLC.*|{VIDEO_EXTENSION}[._].*"
-    r"|([._ -]+(filtered|smoothed|predictions?|preds|inference|tracked|tracks|proofread|analysis|pose|sleap|eks))+)$"
-)
-
-NameKey = tuple[str, ...]
-
-
-def name_key(name: str) -> NameKey:
-    """A name's words, numbers and signs. `Cage 1` is `cage_1`, but `rat11_2` is not `rat1_12`."""
-    return tuple(re.findall(r"[^\W\d_]+|\d+|[^\w\s-]", unicodedata.normalize("NFKC", name).casefold()))
-
-
-def recording_names(row: Row, tracks: Tracks) -> list[set[NameKey]]:
-    """What other files may call the recording: its own names, and then those to try if none of them is found."""
-    name = video_name(row.pose, tracks.scorer)
-    own = [row.text("name"), video_stem(row.text("video")), name, row.pose.stem]
-    return [
-        set(map(name_key, names)) - {()} for names in (own, [_TRACKER_WORDS.sub("", name), video_stem(tracks.video)])
-    ]
 
 
 class Observations:
-    """A label file's observations, indexed by name, since one BORIS export may serve thousands of rows."""
+    """A label file's observations. Their names are worked out once, since one file may serve thousands of rows."""
 
     def __init__(self, observations: list[Labels]) -> None:
         self.all = observations
-        self.by_id: dict[NameKey, set[int]] = defaultdict(set)
-        self.by_video: dict[NameKey, set[int]] = defaultdict(set)
-        for index, labels in enumerate(observations):
-            for name in (labels.name, re.sub(VIDEO_EXTENSION + "$", "", labels.name)):
-                self.by_id[name_key(name)].add(index)
-            for video in labels.videos:
-                self.by_video[name_key(video.name)].add(index)
+        self.ids = [{name_key(labels.name)} for labels in observations]
+        self.videos = [{name_key(video.name) for video in labels.videos} for labels in observations]
 
-    def choose(self, row: Row, names: list[set[NameKey]], own_name: str) -> Labels:
+    def choose(self, row: Row, identity: Identity) -> Labels:
         """The one that the row names, or the one whose video or id is the recording's name, or the file's only one."""
-        assert row.labels
         if not self.all:
             return Labels([], Clock.SECONDS)
         if asked := row.text("observation"):
-            found = self._find(self.by_id, {name_key(asked), ()})
+            found = self._find(self.ids, {name_key(asked), ()})
             found = [labels for labels in found if labels.name == asked] or found
         else:
-            matches = (self._find(index, keys) for keys in names for index in (self.by_video, self.by_id))
-            found = next((match for match in matches if match), []) or self._only_one(row, set.union(*names))
-            found = [labels for labels in found if name_key(labels.name) in names[0]] or found
+            tries = [(names, keys) for keys in (identity.own_keys, identity.keys) for names in (self.videos, self.ids)]
+            found = next(filter(None, starmap(self._find, tries)), []) or self._only_one(row, identity.keys)
+            found = [labels for labels in found if name_key(labels.name) in identity.own_keys] or found
         if len(found) == 1:
             return found[0]
         listed = ", ".join(_described(labels) for labels in (found or self.all)[:10])
         remedy = f"If one of them is of this recording, name it in the column `observation`. {NOTHING_HAPPENED}"
-        cause = f"{len(found) or 'no'} observations of {row.labels.name} match the recording {asked or own_name!r}"
+        recording = asked or identity.name
+        cause = f"{len(found) or 'no'} observations of {row.labels_name} match the recording {recording!r}"
         raise row.error(f"{cause} (it has: {listed})", remedy if self.all[0].name else "Give it its own label file.")
 
-    def _find(self, index: dict[NameKey, set[int]], keys: set[NameKey]) -> list[Labels]:
-        return [self.all[position] for position in sorted({p for key in keys for p in index.get(key, ())})]
+    def _find(self, names: list[set[NameKey]], keys: set[NameKey]) -> list[Labels]:
+        return [labels for labels, own in zip(self.all, names) if own & keys]
 
-    def _only_one(self, row: Row, names: set[NameKey]) -> list[Labels]:
+    def _only_one(self, row: Row, keys: set[NameKey]) -> list[Labels]:
         """The table pairs the two files, which is enough unless the labels name what seems another of its videos."""
-        if len(self.all) > 1:
+        labels, *others = self.all
+        videos = [video.name for video in labels.videos if video.name]
+        if others or _is_another(map(name_key, videos or [labels.name]), keys):
             return []
-        (labels,) = self.all
-        theirs = [video.name for video in labels.videos if video.name]
-        if _is_another(map(name_key, theirs or [labels.name]), names):
-            return []
-        if theirs:
-            pairing = f"{row.labels} was scored on {theirs[0]!r}, but is paired with {row.pose.name}"
-            warn(f"{pairing}. If that is right, put {labels.name or theirs[0]!r} in the column `observation`.")
+        if videos:
+            pairing = f"{row.labels} was scored on {videos[0]!r}, but is paired with {row.pose.name}"
+            warn(f"{pairing}. If that is right, put {labels.name or videos[0]!r} in the column `observation`.")
         return self.all
 
 
@@ -105,65 +75,51 @@ def _described(labels: Labels) -> str:
 
 
 def _is_another(theirs: Iterable[NameKey], ours: set[NameKey]) -> bool:
-    """`cage1_small` may be a copy of `cage1`; `cage2` is not."""
-    pairs = [(one, other) for one in theirs for other in ours if one]
-    if any(one[: len(other)] == other[: len(one)] for one, other in pairs):
-        return False
+    """`cage1_small` may be a copy of `cage1`. `cage1_2` and `cage2` are not."""
+    pairs = [sorted((one, other), key=len) for one in theirs for other in ours if one]
+    if additions := [long[len(short) :] for short, long in pairs if long[: len(short)] == short]:
+        return all(any(word.isdigit() for word in added[:1]) for added in additions)
     return any(SequenceMatcher(None, " ".join(one), " ".join(other)).ratio() >= ALIKE for one, other in pairs)
 
 
-@dataclass(frozen=True)
-class Timed:
-    bouts: list[Event]  # in frames from 0, stop exclusive
-    scored: tuple[int, int]
-    video: str  # the one of the observation's videos that they were scored on
-
-
-def frame_range(span_s: Span, fps: float, frames: int) -> tuple[int, int]:
-    start, stop = span_s
-    return round((start or 0) * fps), frames if stop is None else min(round(stop * fps), frames)
-
-
-def require_times_inside(row: Row, frames: int) -> None:
-    """The table's stops are cut to the recording's end, but never without a word."""
+def window_of(row: Row, frames: int) -> tuple[int, int]:
+    """The frames to analyse. The table's stops are cut to the recording's end, but never without a word."""
     duration_s = frames / row.fps
-    for column, (_, stop) in (("window_stop_s", row.window_s), ("scored_stop_s", row.scored_s)):
-        if stop and stop > duration_s + OVERRUN_S:
-            cause = f"{column} is {stop:g} s, but {row.pose.name} lasts {duration_s:.1f} s"
-            if stop > MAX_OVERSHOOT * duration_s:
+    start, stop = row.frame_range(row.window_s, frames)
+    if start >= stop:
+        cause = f"the window holds no frame of {row.pose.name}, which lasts {duration_s:.1f} s"
+        raise row.error(cause, "Give it in seconds from the start of the video.")
+    for column, (_, stop_s) in (("window_stop_s", row.window_s), ("scored_stop_s", row.scored_s)):
+        if stop_s and stop_s > duration_s + OVERRUN_S:
+            cause = f"{column} is {stop_s:g} s, but {row.pose.name} lasts {duration_s:.1f} s"
+            if stop_s > MAX_OVERSHOOT * duration_s:
                 remedy = "Give it in seconds (a spreadsheet saves 0:05 as 00:05:00, five minutes), or leave it empty."
                 raise row.error(cause, remedy)
             warn(f"{row.table}: line {row.line}: {cause}, so it stops there.")
+    return start, stop
 
 
-def put_on_frames(row: Row, labels: Labels, names: set[NameKey], tracked: np.ndarray) -> Timed:
-    """The bouts inside the scored span, which is the table's, cut to the label file's own.
+def on_frames(row: Row, labels: Labels, keys: set[NameKey], tracked: np.ndarray) -> Labels:
+    """The labels of the recording's own video, in its frames. Their span is the table's, cut to the label file's own.
 
     `tracked` is bool [frames]: has the frame any point?
     """
     frames = len(tracked)
-    start, stop = frame_range(row.scored_s, row.fps, frames)
-    if not row.labels:
-        return Timed([], (start, stop), "")
-    video = _scored_video(row, labels, names, frames / row.fps)
+    start, stop = row.frame_range(row.scored_s, frames)
+    video = _scored_video(row, labels, keys, frames / row.fps)
     if video.fps and abs(video.fps - row.fps) > FPS_TOLERANCE:
-        cause = f"fps is {row.fps:g}, but {row.labels.name} was scored at {video.fps:g}"
+        cause = f"fps is {row.fps:g}, but {row.labels_name} was scored at {video.fps:g}"
         raise row.error(cause, "Pose and labels must come from one video: correct fps, or pair the right files.")
-    used_s = frame_range(row.window_s, row.fps, stop)[1] / row.fps
+    used_s = row.frame_range(row.window_s, stop)[1] / row.fps
     if faults := [fault for fault in labels.faults if fault.start - (video.start_s or 0) < used_s]:
         raise faults[0].error
     bouts = [_in_frames(bout, labels.clock, row.fps) for bout in _own_share(labels, video)]
     _require_inside(row, bouts, frames)
     labelled_s = video.duration_s
     if labels.span:
-        begin_s = video.start_s or 0  # not 0 only in BORIS, whose span is in seconds
-        first, last = labels.span[2].frames(labels.span[0] - begin_s, labels.span[1] - begin_s, row.fps)
-        last = min(last, round(labelled_s * row.fps)) if labelled_s else last
-        if early := [bout for bout in bouts if bout.start < first - 1]:
-            cause = f"line {early[0].line}: a bout starts before the annotation does (frame {first + 1})"
-            raise InputError(row.labels, cause, "Count the bouts and the header from the start of the video.")
-        last = max([last, *(int(bout.stop) for bout in bouts)])
-        start, stop, labelled_s = max(start, first), min(stop, last), last / row.fps
+        first, last = _stated_span(row, labels.span, video, bouts)
+        start, stop = max(start, first), min(stop, last)
+        labelled_s = last / row.fps
     elif labelled_s and frames / row.fps - labelled_s > LENGTH_TOLERANCE_S:
         stop = min(stop, round(labelled_s * row.fps))
     if labelled_s:
@@ -171,24 +127,36 @@ def put_on_frames(row: Row, labels: Labels, names: set[NameKey], tracked: np.nda
     bouts = _clipped(row, bouts, start, stop)
     if untracked := _untracked(bouts, tracked):
         warn(f"{row.labels}: {untracked} of {len(bouts)} bouts lie where {row.pose.name} has no point.")
-    return Timed(bouts, (start, stop), video.name)
+    return replace(labels, bouts=bouts, clock=Clock.FRAMES, videos=[video], span=(start, stop, Clock.FRAMES))
 
 
-def _scored_video(row: Row, labels: Labels, names: set[NameKey], pose_s: float) -> ScoredVideo:
+def _stated_span(row: Row, span: tuple[float, float, Clock], video: ScoredVideo, bouts: list[Event]) -> tuple[int, int]:
+    """The video's frames that the label file says were scored, with any bout that runs past them."""
+    start, stop, clock = span
+    begin_s = video.start_s or 0  # not 0 only in BORIS, whose span is in seconds
+    first, last = clock.frames(start - begin_s, stop - begin_s, row.fps)
+    if video.duration_s:
+        last = min(last, round(video.duration_s * row.fps))
+    if early := [bout for bout in bouts if bout.start < first - 1]:
+        cause = f"line {early[0].line}: a bout starts before the annotation does (frame {first + 1})"
+        raise row.label_error(cause, "Count the bouts and the header from the start of the video.")
+    return first, max([last, *(int(bout.stop) for bout in bouts)])
+
+
+def _scored_video(row: Row, labels: Labels, keys: set[NameKey], pose_s: float) -> ScoredVideo:
     """The recording's own video. If videos that were played in turn were joined before tracking, they count as one."""
 
     def fits(duration_s: float | None) -> bool:
         return duration_s is not None and abs(duration_s - pose_s) <= LENGTH_TOLERANCE_S
 
-    assert row.labels
-    named = [video for video in labels.videos if name_key(video.name) in names]
+    named = [video for video in labels.videos if name_key(video.name) in keys]
     video = next(iter(named or labels.videos), ScoredVideo())
     if not video.playlist:
         if not named and video.name and video.duration_s and not fits(video.duration_s) and not row.scored_s[1]:
-            theirs = f"{row.labels.name} was scored on {video.name!r}, which lasts {video.duration_s:.1f} s"
+            theirs = f"{row.labels_name} was scored on {video.name!r}, which lasts {video.duration_s:.1f} s"
             raise row.error(f"{theirs}, but {row.pose.name} has another name and lasts {pose_s:.1f} s", SAME_RECORDING)
         return video
-    is_told_apart = sum(name_key(name) in names for name in video.playlist) == 1
+    is_told_apart = sum(name_key(name) in keys for name in video.playlist) == 1
     if fits(video.playlist_s) and not (is_told_apart and fits(video.duration_s)):
         return ScoredVideo(fps=video.fps, duration_s=video.playlist_s)
     several = f"the observation {labels.name!r} runs over several videos ({', '.join(video.playlist)})"
@@ -207,25 +175,25 @@ def _own_share(labels: Labels, video: ScoredVideo) -> list[Event]:
     if not video.playlist and not video.start_s:
         return list(labels.bouts)
     begin = video.start_s or 0
-    end = begin + (video.duration_s or np.inf)
+    end = begin + (video.duration_s or math.inf)
     inside = [bout for bout in labels.bouts if bout.stop > begin and bout.start < end]
     return [replace(b, start=max(b.start, begin) - begin, stop=min(b.stop, end) - begin) for b in inside]
 
 
 def _compare_lengths(row: Row, labelled_s: float, bouts: list[Event], tracked: np.ndarray) -> None:
-    assert row.labels
-    frames, first = len(tracked), int(tracked.argmax())
+    frames = len(tracked)
+    first = int(tracked.argmax())
     surplus_s = frames / row.fps - labelled_s
     if surplus_s > OVERRUN_S and abs(surplus_s - first / row.fps) < OVERRUN_S / 2 and row.scored_s == (None, None):
         cause = (
             f"{row.pose.name} starts at frame {first}, and its {frames - first} rows match the {labelled_s:g} s of "
-            f"{row.labels.name}, so the labels seem to be of a video with the first {first / row.fps:g} s cut off; "
+            f"{row.labels_name}, so the labels seem to be of a video with the first {first / row.fps:g} s cut off; "
             f"{_untracked(bouts, tracked)} of {len(bouts)} bouts lie where the pose has no row"
         )
         remedy = "Number the pose file's rows from 0. If both do count from the same start, set scored_stop_s."
         raise row.error(cause, remedy)
     if abs(surplus_s) > LENGTH_TOLERANCE_S and row.scored_s[1] is None:
-        lengths = f"{row.pose.name} lasts {frames / row.fps:.1f} s and {row.labels.name} {labelled_s:.1f} s"
+        lengths = f"{row.pose.name} lasts {frames / row.fps:.1f} s and {row.labels_name} {labelled_s:.1f} s"
         warn(f"{lengths}. Only the time in both counts as scored; check that neither file is cut short.")
 
 
@@ -240,19 +208,19 @@ def _in_frames(bout: Event, clock: Clock, fps: float) -> Event:
 
 def _require_inside(row: Row, bouts: list[Event], frames: int) -> None:
     """Bouts may lie past an end of the recording only if the table says to stop at or before that end."""
-    assert row.labels
     slack = OVERRUN_S * row.fps
     ends_early = any(stop and stop * row.fps <= frames + slack for _, stop in (row.window_s, row.scored_s))
     starts_late = any(start is not None for start, _ in (row.window_s, row.scored_s))
     for bout in bouts:
-        late, early = bout.start > frames or bout.stop > frames + slack, bout.start < -slack or bout.stop <= 0
+        late = bout.start > frames or bout.stop > frames + slack
+        early = bout.start < -slack or bout.stop <= 0
         if (late and not ends_early) or (early and not starts_late):
             where = f"frames {bout.start} to {bout.stop}, outside the recording ({row.pose.name} has {frames} frames)"
-            raise InputError(row.labels, f"line {bout.line}: {bout.behaviour} lies at {where}", SAME_RECORDING)
+            raise row.label_error(f"line {bout.line}: {bout.behaviour} lies at {where}", SAME_RECORDING)
 
 
 def _clipped(row: Row, bouts: list[Event], start: int, stop: int) -> list[Event]:
-    window = frame_range(row.window_s, row.fps, stop)
+    window = row.frame_range(row.window_s, stop)
     inside = [bout for bout in bouts if bout.stop > start and bout.start < stop]
     if max(start, window[0]) >= window[1] or (bouts and not inside):
         cause = "no bout or no frame is left inside the scored span and the window"

@@ -13,7 +13,7 @@ from ..console import progress, say, warn
 from ..data.declarations import Declarations
 from ..data.labels import Clock, Labels
 from ..data.skeleton import PARTS, match_parts, part_names, require_skeleton
-from ..data.tracks import Tracks, fingerprint_of, without_doubted, without_parts
+from ..data.tracks import Tracks, fingerprint_of, presence, without_doubted, without_parts
 from ..data.video import Landmark, Video
 from ..errors import InputError
 from ..io.dataset import annotation_path, tracking_path
@@ -24,7 +24,7 @@ from ..pose import quality
 from .animals import Animal, choose_animals
 from .annotation import Annotation, annotate, declared_kinds, used_labels
 from .landmarks import LandmarkTable, by_name, tracked_landmarks, with_fixed_points_apart
-from .observations import NameKey, Observations, frame_range, put_on_frames, recording_names, require_times_inside
+from .observations import Observations, on_frames, window_of
 from .table import Identity, Row, identify_recording
 
 RODENT_LENGTH_CM = (3, 35)  # nose to tail base, from a mouse pup to a large rat
@@ -46,8 +46,6 @@ class Imported:
     missing_after_cutoff: float
     fingerprint: str
     annotation: Annotation | None = None
-    scored: tuple[int, int] | None = None
-    labels_origin: tuple[Path, str, str] | None = None  # the file, observation and video that its bouts come from
 
     @property
     def split(self) -> str:
@@ -67,7 +65,9 @@ def import_recordings(rows: list[Row], declarations: Declarations, folder: Path)
             recordings[index] = importer.run(recording.row, fixed[recording.file_parts])
     if names := sorted(set().union(*fixed.values())):
         say(f"These points stand still while the animals move, so they are landmarks: {', '.join(names)}.")
-    importer.warn_of_unused_landmarks()
+    for path, table in importer.landmark_tables.items():
+        if table.unused:
+            warn(f"{path}: no recording that uses it is called {', '.join(list(table.unused.values())[:10])}.")
     _require_distinct(recordings)
     _warn_of_track_order(recordings)
     uses = Counter(recording.identity.name for recording in recordings)
@@ -83,30 +83,27 @@ class _Importer:
     def __init__(self, declarations: Declarations, folder: Path, shared_landmarks: Path) -> None:
         self.declarations = declarations
         self.folder = folder
-        self.observations = cache(lambda path: Observations(read_labels(path, keep_faulty=True)))
-        self.landmark_table = cache(LandmarkTable)
         self.shared_landmarks = shared_landmarks if shared_landmarks.is_file() else None
+        self.landmark_tables: dict[Path, LandmarkTable] = {}
+        self.observations = cache(lambda path: Observations(read_labels(path, keep_faulty=True)))
 
     def run(self, row: Row, fixed_points: Collection[str] = ()) -> Imported:
-        tracks = read_pose(row.pose)
-        names = recording_names(row, tracks)
-        recording, tracks = self._pose(row, tracks, set.union(*names), fixed_points)
+        recording, tracks = self._pose(row, fixed_points)
         if row.labels or row.has_no_events:
-            recording = self._with_labels(recording, tracks, names)
+            recording = replace(recording, annotation=self._annotation(recording, tracks))
         video = Video(recording.identity.id, row.lab, recording.split, row.fps)
         write_tracking(tracking_path(self.folder, video), tracks)
         if recording.annotation:
             write_annotation(annotation_path(self.folder, video), recording.annotation.bouts)
         return recording
 
-    def _pose(
-        self, row: Row, tracks: Tracks, names: set[NameKey], fixed_points: Collection[str]
-    ) -> tuple[Imported, Tracks]:
+    def _pose(self, row: Row, fixed_points: Collection[str]) -> tuple[Imported, Tracks]:
         """The recording without its labels, and its points under our names."""
         declared, ignored = self.declarations.body_parts, self.declarations.ignored_body_parts
         cutoff = self.declarations.min_likelihood or 0
-        window = _window(row, len(tracks.xy))
-        tracks = without_parts(tracks, ignored)
+        tracks = without_parts(row.tracks or read_pose(row.pose), ignored)
+        identity = identify_recording(row, tracks)
+        window = window_of(row, len(tracks.xy))
         require_skeleton(tracks.parts, row.pose)
         animals, tracked = choose_animals(row, tracks, slice(*window), cutoff)
         tracked = with_fixed_points_apart(tracked, declared.values(), fixed_points)
@@ -121,11 +118,13 @@ class _Importer:
         _warn_of_pose(row, kept, declared)
         landmarks = tracked_landmarks(row.pose, kept, ignored)
         for path in filter(None, (self.shared_landmarks, row.landmarks)):
-            landmarks += self.landmark_table(path).of(names)
+            if path not in self.landmark_tables:
+                self.landmark_tables[path] = LandmarkTable(path)
+            landmarks += self.landmark_tables[path].of(identity.keys)
         ours = _our_names(kept.parts, declared)
         recording = Imported(
             row=row,
-            identity=identify_recording(row, tracks.scorer),
+            identity=identity,
             animals=animals,
             frames=len(kept.xy),
             window=window,
@@ -138,30 +137,15 @@ class _Importer:
         )
         return recording, replace(kept, parts=ours)
 
-    def _with_labels(self, recording: Imported, tracks: Tracks, names: list[set[NameKey]]) -> Imported:
-        row, animals, kinds = recording.row, recording.animals, declared_kinds(self.declarations)
+    def _annotation(self, recording: Imported, tracks: Tracks) -> Annotation:
+        row, animals = recording.row, recording.animals
+        kinds = declared_kinds(self.declarations)
         labels = Labels([], Clock.SECONDS)
         if row.labels:
-            labels = self.observations(row.labels).choose(row, names, recording.identity.name)
+            labels = self.observations(row.labels).choose(row, recording.identity)
         labels, aims = used_labels(row, labels, animals, [landmark.name for landmark in recording.landmarks], kinds)
-        tracked = np.asarray(quality.presence(tracks.xy).any(axis=1))
-        timed = put_on_frames(row, labels, set.union(*names), tracked)
-        annotation = annotate(row, replace(labels, bouts=timed.bouts), aims, animals, kinds)
-        origin = (row.labels.resolve(), labels.name, timed.video) if row.labels and timed.bouts else None
-        return replace(recording, annotation=annotation, scored=timed.scored, labels_origin=origin)
-
-    def warn_of_unused_landmarks(self) -> None:
-        if self.shared_landmarks and (unused := self.landmark_table(self.shared_landmarks).unused):
-            warn(f"{self.shared_landmarks}: no recording is called {', '.join(list(unused.values())[:10])}.")
-
-
-def _window(row: Row, frames: int) -> tuple[int, int]:
-    window = frame_range(row.window_s, row.fps, frames)
-    if window[0] >= window[1]:
-        cause = f"the window holds no frame of {row.pose.name}, which lasts {frames / row.fps:.1f} s"
-        raise row.error(cause, "Give it in seconds from the start of the video.")
-    require_times_inside(row, frames)
-    return window
+        labels = on_frames(row, labels, recording.identity.keys, np.asarray(presence(tracks.xy).any(axis=1)))
+        return annotate(row, labels, aims, animals, kinds)
 
 
 def _our_names(parts: list[str], declared: Mapping[str, str]) -> list[str]:
@@ -194,7 +178,7 @@ def body_length_px(tracks: Tracks, declared: Mapping[str, str]) -> float:
     """As stage 1 measures it; NaN if no animal is seen from end to end."""
     from ..pose.loading import MOUSE_LENGTH_CM, pixels_per_cm_from_body
 
-    return pixels_per_cm_from_body(replace(tracks, xy=quality.sampled(tracks.xy)), declared) * MOUSE_LENGTH_CM
+    return pixels_per_cm_from_body(tracks.at(quality.sampled(tracks.xy)), declared) * MOUSE_LENGTH_CM
 
 
 def scale_remark(length_px: float, px_per_cm: float) -> str | None:
@@ -210,6 +194,7 @@ def _require_distinct(recordings: list[Imported]) -> None:
     earlier: dict[object, list[Imported]] = defaultdict(list)
     for recording in recordings:
         row, identity = recording.row, recording.identity
+        origin = recording.annotation and recording.annotation.origin
         for other in earlier[identity.id]:
             cause = f"the recording {identity.full_name!r} is listed twice (also on line {other.row.line})"
             raise row.error(cause, "Remove one row or, if they are different recordings, give each its own `name`.")
@@ -217,11 +202,11 @@ def _require_distinct(recordings: list[Imported]) -> None:
             if max(recording.window[0], other.window[0]) < min(recording.window[1], other.window[1]):
                 cause = f"the recording is listed twice: {row.pose.name} has the points of line {other.row.line}"
                 raise row.error(cause, "Remove one of the two rows.")
-        for other in earlier[recording.labels_origin]:
+        for other in earlier[origin]:
             if other.row.pose.resolve() != row.pose.resolve():
                 cause = f"{row.pose.name} would get the same bouts as {other.row.pose.name} on line {other.row.line}"
                 raise row.error(cause, "Give each recording its own label file, or its own `observation`.")
-        for key in filter(None, (identity.id, recording.fingerprint, recording.labels_origin)):
+        for key in filter(None, (identity.id, recording.fingerprint, origin)):
             earlier[key].append(recording)
 
 

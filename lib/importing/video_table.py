@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..console import say, warn
 from ..data.labels import MADE_BY, MODEL
-from ..data.video import Pair, pair_names
+from ..data.video import Pair, whitelist_entry
 from ..errors import InputError
 from ..io.tables import plain
 from .animals import find_animal
@@ -70,8 +70,10 @@ class _Scoring:
         self.subjects: dict[tuple[str, str], set[str]] = defaultdict(set)  # by lab and behaviour, those watched
         for recording in recordings:
             if recording.annotation:
-                used, known = self._unaimed(recording.annotation.kinds), self.ethograms[recording.row.lab]
-                known[:] = [*(e for e in known if not e & used), used.union(*(e for e in known if e & used))]
+                used = self._unaimed(recording.annotation.kinds)
+                known = self.ethograms[recording.row.lab]
+                joined = used.union(*(names for names in known if names & used))
+                known[:] = [*(names for names in known if not names & used), joined]
                 for name in used:
                     self.subjects[recording.row.lab, name].update(recording.annotation.subjects)
 
@@ -127,7 +129,7 @@ def _entries(behaviours: Iterable[str], kinds: Kinds, agents: Collection[int], e
         "undirected": list(combinations(everyone, 2)),
         "background": [],
     }
-    return sorted({",".join((*pair_names(pair), name)) for name in behaviours for pair in pairs[kinds[name]]})
+    return sorted({whitelist_entry(pair, name) for name in behaviours for pair in pairs[kinds[name]]})
 
 
 def _row(recording: Imported, entries: list[str], animals: int, out: Path) -> dict[str, object]:
@@ -150,7 +152,7 @@ def _row(recording: Imported, entries: list[str], animals: int, out: Path) -> di
             cells[f"mouse{animal.number}_role"] = animal.role
     if row.video:
         cells["video"] = _relative(row.video, out)
-    if recording.annotation and (recording.annotation.made_by_model or plain(row.text(MADE_BY)) == MODEL):
+    if recording.annotation and recording.annotation.made_by_model:
         cells[MADE_BY] = MODEL
     cells["group"] = row.text("group")
     for end, given, frame in zip(("start", "stop"), row.window_s, recording.window):
@@ -165,9 +167,9 @@ def _row(recording: Imported, entries: list[str], animals: int, out: Path) -> di
 def _relative(file: Path, folder: Path) -> str:
     """The way from the folder to the file, which stays right when both are moved together."""
     place = file.parent.resolve() / file.name
-    return (
-        Path(os.path.relpath(place, folder.resolve())) if place.drive == folder.resolve().drive else place
-    ).as_posix()
+    if place.drive != folder.resolve().drive:
+        return place.as_posix()
+    return Path(os.path.relpath(place, folder.resolve())).as_posix()
 
 
 def _json(value: object) -> str:
@@ -176,5 +178,5 @@ def _json(value: object) -> str:
 
 def scored_table(recordings: list[Imported]) -> pd.DataFrame:
     """A row for each recording that was not scored throughout."""
-    rows = [(r.identity.id, *r.scored) for r in recordings if r.scored and r.scored != (0, r.frames)]
+    rows = [(r.identity.id, *own.scored) for r in recordings if (own := r.annotation) and own.scored != (0, r.frames)]
     return pd.DataFrame(rows, columns=["video_id", "start_frame", "stop_frame"])

@@ -1,19 +1,19 @@
-"""Bento .annot files, as its MATLAB and Python programs write them."""
+"""Annotators that keep channels of bouts as lines of text: Bento, in MATLAB and Python, and Caltech's older one."""
 
 import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, checked, video_stem
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Labels, ScoredVideo, event_error, video_stem
 from ..data.tracks import MAX_FRAMES
 from ..errors import InputError
 from .files import atomic
-from .tables import CUT_SHORT, bare_lines, plain, to_number
+from .tables import CUT_SHORT, DELIMITERS, plain, to_number
 
 TITLE = "Bento annotation file"
 CHANNEL_END = "-" * 10
@@ -22,6 +22,23 @@ MAX_IDENTIFIER = 58  # MATLAB allows 63 characters, and a number may be added
 FIRST_FRAME, TRUE_NAME = "first_frame", "name."  # keys of our notes, which stand in the field `Stimulus name`
 Lines = list[tuple[int, str]]
 
+BACKGROUND = ("base", "other", "none", "background")  # the Caltech Annotator's names for no behaviour
+_STREAM = re.compile(r"(S\d+):(?:\W+start\W+end\W+type)?", re.IGNORECASE)
+_ROW = re.compile(r"([0-9]+)[\s,;]+([0-9]+)[\s,;]+(.+)")
+
+
+def _bare_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The number and text of each line that is not empty, without the padding and quotes that a spreadsheet adds."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if bare := re.sub(r'^"([^"]*)"$', r"\1", line.strip().strip(DELIMITERS + " ")).strip():
+            yield number, bare
+
+
+def _checked(event: Event, path: Path) -> Event:
+    if error := event_error(event, path):
+        raise error
+    return event
+
 
 def is_bento(beginning: str) -> bool:
     return TITLE.casefold() in beginning[:1000].casefold()
@@ -29,7 +46,7 @@ def is_bento(beginning: str) -> bool:
 
 def read_bento(path: Path, text: str) -> list[Labels]:
     """The bouts of all channels, each with its channel as subject."""
-    lines = list(bare_lines(text))
+    lines = list(_bare_lines(text))
     body = next((index for index, (_, line) in enumerate(lines) if line.endswith(CHANNEL_END)), len(lines))
     fields, channels, behaviours = _header(lines[:body], path)
     notes = dict(parse_qsl(fields.get("stimulusname", "")))
@@ -84,7 +101,7 @@ def _bouts(lines: Lines, true_names: dict[str, str], path: Path) -> list[Event]:
                 raise InputError(path, f"line {number} is not a start, a stop and a duration: {line[:60]!r}", CUT_SHORT)
             subject, _, target = true_names.get(channel, channel).partition(TOWARDS)
             bout = Event(true_names.get(behaviour, behaviour), times[0], times[1], subject, target, line=number)
-            bouts.append(checked(bout, path))
+            bouts.append(_checked(bout, path))
     if lines and lines[-1][1].startswith(">"):
         raise InputError(path, f"ends at the name of a behaviour (line {lines[-1][0]})", CUT_SHORT)
     return bouts
@@ -161,3 +178,49 @@ def _identifiers(names: Iterable[str]) -> dict[str, str]:
         candidates = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
         identifiers[name] = next(free for free in candidates if free not in identifiers.values())
     return identifiers
+
+
+def is_caltech(beginning: str) -> bool:
+    return "caltech behavior annotator" in beginning[:1000].casefold()
+
+
+def read_caltech(path: Path, text: str) -> list[Labels]:
+    """The bouts of all streams, each with its stream (S1, S2, ...) as subject."""
+    listed: list[str] | None = None
+    streams: list[list[Event]] = []
+    stream = ""
+    for number, line in _bare_lines(text):
+        if title := _STREAM.fullmatch(line):
+            stream = title[1].upper()
+            streams.append([])
+        elif streams and (row := _ROW.fullmatch(line)):
+            streams[-1].append(_checked(Event(row[3], float(row[1]), float(row[2]), stream, line=number), path))
+        elif streams and line.strip("-"):
+            raise InputError(path, f"line {number} is not a start, an end and a name: {line[:60]!r}", CUT_SHORT)
+        elif not streams and listed is not None:
+            listed.append(re.sub(r"[\s,;]+\S+$", "", line))
+        elif line.casefold().startswith("configuration file"):
+            listed = []
+    last_frame = _last_frame(streams, listed or [], path)
+    bouts = [bout for rows in streams for bout in rows if bout.behaviour.casefold() not in BACKGROUND]
+    behaviours = [name for name in listed or [] if name.casefold() not in BACKGROUND]
+    clock = Clock.FRAMES_FROM_ONE
+    span = (min(rows[0].start for rows in streams), last_frame, clock)
+    return [Labels(bouts, clock, behaviours=behaviours, span=span, channels=[rows[0].subject for rows in streams])]
+
+
+def _last_frame(streams: list[list[Event]], listed: list[str], path: Path) -> float:
+    """Where the streams end. Each covers all frames with listed names, which shows up a damaged file."""
+    if not streams or not all(streams):
+        raise InputError(path, "has no stream (S1:, S2:, ...), or one without rows", CUT_SHORT)
+    for rows in streams:
+        for before, bout in zip([None, *rows], rows):
+            if before and bout.start != before.stop + 1:
+                cause = f"line {bout.line} starts at {bout.start:.0f}, but the one before ends at {before.stop:.0f}"
+                raise InputError(path, cause, "A stream names every frame once: mend the line or save the file again.")
+            if listed and bout.behaviour not in listed:
+                raise InputError(path, f"line {bout.line}: {bout.behaviour!r} is not a listed behaviour", CUT_SHORT)
+    ends = {rows[-1].subject: int(rows[-1].stop) for rows in streams}
+    if len(set(ends.values())) > 1:
+        raise InputError(path, f"its streams end on different frames ({ends})", CUT_SHORT)
+    return streams[0][-1].stop

@@ -4,36 +4,24 @@ import json
 import math
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, checked, video_stem
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, event_error, video_stem
 from ..errors import InputError
 from .files import atomic
-from .tables import (
-    CUT_SHORT,
-    find_header,
-    has_columns,
-    numbers,
-    parse_table,
-    plain,
-    require_all_or_none,
-    split_line,
-    to_number,
-    write_table,
-)
+from .tables import CUT_SHORT, Columns, numbers, plain, require_all_or_none, split_line, to_number, write_table
 
 OBSERVATION, OFFSET, DURATION = "Observation id", "Time offset (s)", "Media duration (s)"
 KIND, START, STOP = "Behavior type", "Start (s)", "Stop (s)"
-TABULAR = ("Behavior", KIND, "Time")
-AGGREGATED = ("Behavior", KIND, START, STOP)
 OPTIONAL = (OBSERVATION, "Observation type", "Source", OFFSET, DURATION, "FPS", MADE_BY, "Subject", "Target")
 ALIASES = {
     "Status": KIND,
@@ -43,6 +31,8 @@ ALIASES = {
     "Media file": "Source",
     "Total length": DURATION,
 }
+TABULAR = Columns(("Behavior", KIND, "Time"), OPTIONAL, ALIASES)
+AGGREGATED = Columns(("Behavior", KIND, START, STOP), OPTIONAL, ALIASES)
 TARGET_SET = "target animal"  # the set of modifiers in which our projects name a bout's target
 NO_DATE = "2000-01-01T00:00:00"  # BORIS needs a date; a fixed one lets the same bouts give the same file
 PLAYERS = 8
@@ -54,28 +44,25 @@ DATED = (
     "has dates for times, since it is offset by the media's creation date",
     "Give the .boris project, which holds that date, with one video in each observation.",
 )
+_IN_TIME = attrgetter("start", "line")
 Marked = tuple[str, Event]  # an event, and whether it is a START, STOP, STATE or POINT
 
 
 def is_boris(beginning: str) -> bool:
-    return _layout(beginning) is not None
-
-
-def _layout(text: str) -> tuple[str, ...] | None:
-    return next((layout for layout in (AGGREGATED, TABULAR) if has_columns(text, layout, OPTIONAL, ALIASES)), None)
+    return AGGREGATED.are_in(beginning) or TABULAR.are_in(beginning)
 
 
 def read_boris(path: Path, text: str) -> list[Labels]:
     """Each observation of an export, with times in seconds of video."""
-    layout = _layout(text) or TABULAR
-    table = parse_table(text, path, layout, OPTIONAL, ALIASES)
+    is_aggregated = AGGREGATED.are_in(text)
+    table = (AGGREGATED if is_aggregated else TABULAR).parse(text, path)
     preamble = _preamble(text) if OBSERVATION not in table else {}
     table = table.assign(**{column: "" for column in OPTIONAL if column not in table} | preamble)
     require_all_or_none(table, OBSERVATION, path)
     errors: dict[int, InputError] = {}
-    events = _events(table, (START, STOP) if layout == AGGREGATED else ("Time", "Time"), path, errors)
+    events = _events(table, (START, STOP) if is_aggregated else ("Time", "Time"), path, errors)
     kinds = table[KIND].str.upper().tolist()
-    allowed = ("STATE", "POINT") if layout == AGGREGATED else ("START", "STOP", "POINT")
+    allowed = ("STATE", "POINT") if is_aggregated else ("START", "STOP", "POINT")
     media = table[["Source", "FPS", DURATION]].to_numpy()
     types, makers = table["Observation type"].to_numpy(), table[MADE_BY].to_numpy()
     observations = []
@@ -91,7 +78,7 @@ def read_boris(path: Path, text: str) -> list[Labels]:
 
 def _preamble(text: str) -> dict[str, str]:
     """What the old tabular layout says above its header, under the new layout's column names."""
-    header_line, delimiter, _ = find_header(text, TABULAR, OPTIONAL, ALIASES)
+    header_line, delimiter, _ = TABULAR.find_header(text)
     values, players = {}, defaultdict(list)
     for line in text.split("\n", header_line)[:header_line]:
         key, value, *_ = [*split_line(line, delimiter), "", ""]
@@ -140,57 +127,51 @@ def _observation(
     of_kind: dict[str, list[Event]] = defaultdict(list)
     faults = []
     for kind, event in marked:
-        try:
-            if event.line in errors:
-                raise errors[event.line]
-            if kind not in allowed:
-                raise InputError(path, f"line {event.line} is marked {kind!r}, not {' or '.join(allowed)}", CUT_SHORT)
-            if event.stop == math.inf:
-                faults.append(_never_stopped(event, path))
-            else:
-                of_kind[kind].append(checked(event, path))
-        except InputError as error:
+        if event.line in errors:
+            faults.append(Fault(errors[event.line], event.behaviour))
+        elif kind not in allowed:
+            cause = f"line {event.line} is marked {kind!r}, not {' or '.join(allowed)}"
+            faults.append(Fault(InputError(path, cause, CUT_SHORT), event.behaviour))
+        elif event.stop == math.inf:
+            faults.append(_never_stopped(event, path))
+        elif error := event_error(event, path):
             faults.append(Fault(error, event.behaviour))
-    bouts = of_kind["STATE"]
-    for starts, stops in _grouped(of_kind["START"], of_kind["STOP"]):
-        for found in _paired(starts, stops, path):
-            if isinstance(found, Fault):
-                faults.append(found)
-            else:
-                bouts.append(found)
-    if "START" in allowed:
-        bouts.sort(key=lambda bout: (bout.start, bout.line))
-    return Labels(bouts, Clock.SECONDS, name, of_kind["POINT"], faults=faults)
+        else:
+            of_kind[kind].append(event)
+    bouts, unpaired = _paired(of_kind["START"], of_kind["STOP"], path)
+    return Labels(of_kind["STATE"] + bouts, Clock.SECONDS, name, of_kind["POINT"], faults=faults + unpaired)
 
 
-def _grouped(starts: list[Event], stops: list[Event]) -> list[tuple[list[Event], list[Event]]]:
+def _paired(starts: list[Event], stops: list[Event], path: Path) -> tuple[list[Event], list[Fault]]:
+    """Each behaviour's bouts, up to its first fault."""
+    bouts, faults = [], []
+    for own_starts, own_stops in _grouped(starts, stops):
+        for start, stop, restart in zip_longest(own_starts, own_stops, own_starts[1:]):
+            if stop and (not start or stop.start < start.start):
+                cause = f"line {stop.line}: {stop.behaviour} has a STOP with no START"
+                faults.append(Fault(InputError(path, cause, UNPAIRED), stop.behaviour))
+                break
+            if not stop or (restart and restart.start < stop.start):
+                faults.append(_never_stopped(start, path))
+                break
+            bouts.append(replace(start, stop=stop.start))
+    return sorted(bouts, key=_IN_TIME), faults
+
+
+def _grouped(starts: list[Event], stops: list[Event]) -> Iterable[tuple[list[Event], list[Event]]]:
     """One behaviour can run twice at once under different modifiers, but a STOP need not repeat its START's."""
-    groups: dict[tuple, dict[tuple, tuple[list[Event], list[Event]]]] = defaultdict(dict)
+
+    def key(event: Event) -> tuple:
+        return (plain(event.subject), plain(event.behaviour)), event.target, event.modifiers
+
+    started, stopped = Counter(map(key, starts)), Counter(map(key, stops))
+    unmatched = {behaviour for behaviour, _, _ in (started - stopped) + (stopped - started)}
+    groups: dict[tuple, tuple[list[Event], list[Event]]] = defaultdict(lambda: ([], []))
     for side, events in enumerate((starts, stops)):
-        for event in events:
-            by_modifiers = groups[plain(event.subject), plain(event.behaviour)]
-            by_modifiers.setdefault((event.target, event.modifiers), ([], []))[side].append(event)
-    found = []
-    for by_modifiers in groups.values():
-        own = list(by_modifiers.values())
-        if any(len(started) != len(stopped) for started, stopped in own):
-            own = [([e for started, _ in own for e in started], [e for _, stopped in own for e in stopped])]
-        found += own
-    return found
-
-
-def _paired(starts: list[Event], stops: list[Event], path: Path) -> Iterator[Event | Fault]:
-    """The bouts, up to the first fault."""
-    starts, stops = (sorted(events, key=lambda event: (event.start, event.line)) for events in (starts, stops))
-    for start, stop, restart in zip_longest(starts, stops, starts[1:]):
-        if stop and (not start or stop.start < start.start):
-            cause = f"line {stop.line}: {stop.behaviour} has a STOP with no START"
-            yield Fault(InputError(path, cause, UNPAIRED), stop.behaviour)
-            return
-        if not stop or (restart and restart.start < stop.start):
-            yield _never_stopped(start, path)
-            return
-        yield replace(start, stop=stop.start)
+        for event in sorted(events, key=_IN_TIME):
+            own = key(event)
+            groups[own[0] if own[0] in unmatched else own][side].append(event)
+    return groups.values()
 
 
 def _never_stopped(start: Event, path: Path) -> Fault:
@@ -240,9 +221,7 @@ def _positive(cell: str, column: str, line: int, path: Path) -> float | None:
 
 
 def is_boris_project(beginning: str) -> bool:
-    return beginning.lstrip().startswith("{") and bool(
-        re.search('"(behaviors_conf|project_format_version)"', beginning)
-    )
+    return bool(re.match(r'(?s)\s*\{.*"(behaviors_conf|project_format_version)"', beginning))
 
 
 def read_boris_project(path: Path, text: str) -> list[Labels]:
@@ -316,8 +295,8 @@ def write_boris(path: Path, recordings: Sequence[Labels]) -> None:
         for bout in labels.bouts:
             times = [f"{frames / video.fps:.4f}" for frames in (bout.start, bout.stop, bout.stop - bout.start)]
             rows.append([*observation, bout.subject, bout.target, bout.behaviour, "STATE", *times])
-    columns = [OBSERVATION, "Source", OFFSET, DURATION, "FPS (frame/s)", MADE_BY, "Subject", "Target", *AGGREGATED]
-    write_table(pd.DataFrame(rows, columns=[*columns, "Duration (s)"]), path)
+    columns = [OBSERVATION, "Source", OFFSET, DURATION, "FPS (frame/s)", MADE_BY, "Subject", "Target"]
+    write_table(pd.DataFrame(rows, columns=[*columns, *AGGREGATED.required, "Duration (s)"]), path)
 
 
 def _maker(labels: Labels) -> str:

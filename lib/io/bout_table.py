@@ -1,11 +1,12 @@
 """A plain table of bouts: behaviour, start and stop, and optionally subject, target and recording."""
 
-from collections import defaultdict
 from pathlib import Path
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, checked
+import pandas as pd
+
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, event_error
 from ..errors import InputError
-from .tables import has_columns, numbers, parse_table, require_all_or_none, seconds
+from .tables import Columns, numbers, require_all_or_none, seconds
 
 TIME_COLUMNS = {Clock.FRAMES: ("start_frame", "stop_frame"), Clock.SECONDS: ("start_s", "stop_s")}
 NAME_COLUMNS = ("subject", "target", "recording")
@@ -22,57 +23,52 @@ ALIASES = {
     **{f"{word}_frame": f"{end}_frame" for word, end in _ENDS.items()},
     **{f"{word}_{unit}": f"{end}_s" for word, end in _ENDS.items() for unit in ("s", "(s)", "sec", "seconds")},
 }
-
-
-def is_bout_table(beginning: str) -> bool:
-    return has_columns(beginning, ["behaviour"], OPTIONAL, ALIASES)
+COLUMNS = Columns(["behaviour"], OPTIONAL, ALIASES)
 
 
 def read_bout_table(path: Path, text: str) -> list[Labels]:
     """The bouts of each recording in the table. Frames count from 0, and the stop is exclusive."""
-    table = parse_table(text, path, ["behaviour"], OPTIONAL, ALIASES)
+    table = COLUMNS.parse(text, path)
     clock = next((clock for clock, columns in TIME_COLUMNS.items() if set(columns) <= set(table)), None)
     if clock is None:
         cause = f"has no start and stop columns that say their unit (found: {', '.join(table)[:200]})"
         raise InputError(path, cause, "Name them start_s and stop_s, or start_frame and stop_frame.")
-    table = table.assign(**{column: "" for column in (*NAME_COLUMNS, *MAKER_COLUMNS, "fps") if column not in table})
+    table = table.assign(**{column: "" for column in (*NAME_COLUMNS, *MAKER_COLUMNS) if column not in table})
     table = table[table["source"] != RULE]
     require_all_or_none(table, "recording", path)
     errors: dict[int, InputError] = {}
     read_times = seconds if clock is Clock.SECONDS else numbers
-    starts, stops = (read_times(table, column, path, errors).tolist() for column in TIME_COLUMNS[clock])
-    events, faults = defaultdict(list), defaultdict(list)
-    for row, start, stop in zip(table[["behaviour", *NAME_COLUMNS]].itertuples(), starts, stops):
-        try:
-            if row.Index in errors:
-                raise errors[row.Index]
-            event = Event(row.behaviour, start, stop, row.subject, row.target, line=row.Index)
-            events[row.recording].append(_on_clock(checked(event, path), clock, path))
-        except InputError as error:
-            faults[row.recording].append(Fault(error, row.behaviour))
-    predicted = {
-        name
-        for column in MAKER_COLUMNS
-        for name, maker in zip(table["recording"], table[column])
-        if maker.casefold().startswith(MODELS)
-    }
-    return [
-        Labels(
-            [event for event in events[name] if event.stop > event.start],
-            clock,
-            name,
-            points=[event for event in events[name] if event.stop == event.start],
-            videos=[ScoredVideo(fps=fps if fps > 0 else None)],
-            faults=faults[name],
-            made_by_model=name in predicted,
-        )
-        for name, fps in dict(zip(table["recording"], numbers(table, "fps", path).tolist())).items()
-    ]
+    starts, stops = (read_times(table, column, path, errors) for column in TIME_COLUMNS[clock])
+    table = table[["behaviour", *NAME_COLUMNS, *MAKER_COLUMNS]].assign(
+        start=starts, stop=stops, fps=numbers(table, "fps", path)
+    )
+    return [_labels(str(name), rows, clock, errors, path) for name, rows in table.groupby("recording", sort=False)]
 
 
-def _on_clock(event: Event, clock: Clock, path: Path) -> Event:
+def _labels(name: str, rows: pd.DataFrame, clock: Clock, errors: dict[int, InputError], path: Path) -> Labels:
+    """`errors` are those of cells that could not be read, by line."""
+    events, faults = [], []
+    for row in rows.itertuples():
+        event = Event(row.behaviour, row.start, row.stop, row.subject, row.target, line=row.Index)
+        if error := errors.get(event.line) or event_error(event, path) or _clock_error(event, clock, path):
+            faults.append(Fault(error, event.behaviour))
+        else:
+            events.append(event)
+    fps = float(rows["fps"].max())
+    return Labels(
+        [event for event in events if event.stop > event.start],
+        clock,
+        name,
+        points=[event for event in events if event.stop == event.start],
+        videos=[ScoredVideo(fps=fps if fps > 0 else None)],
+        faults=faults,
+        made_by_model=any(maker.casefold().startswith(MODELS) for column in MAKER_COLUMNS for maker in rows[column]),
+    )
+
+
+def _clock_error(event: Event, clock: Clock, path: Path) -> InputError | None:
     if clock is Clock.FRAMES and (event.start % 1 or event.stop % 1):
         cause = f"line {event.line}: {event.start:.10g} to {event.stop:.10g} are not whole frames"
         remedy = "If these are seconds, name the columns start_s and stop_s; else remove any thousands separator."
-        raise InputError(path, cause, remedy)
-    return event
+        return InputError(path, cause, remedy)
+    return None

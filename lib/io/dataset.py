@@ -70,7 +70,7 @@ def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> 
         cause = f"line {table.index[repeated.argmax()]}: video {ids[repeated.argmax()]} is listed twice"
         raise InputError(path, cause, "Keep one row for each video.")
     fps, scale = (numbers(table, column, path) for column in ("frames_per_second", "pix_per_cm_approx"))
-    edges = [numbers(table, column, path) if column in table else np.full(len(table), np.nan) for column in WINDOW]
+    edges = [numbers(table, column, path) for column in WINDOW]
     names = list(table.columns)
     blanks = [NOT_AVAILABLE if _MAY_BE_NA.fullmatch(name) else ("",) for name in names]
     videos = []

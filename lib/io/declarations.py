@@ -26,13 +26,16 @@ def read_toml(path: Path) -> dict[str, Any]:
 def read_declarations(folder: Path) -> Declarations:
     """Read `folder/dataset.toml`. Without one, nothing is declared."""
     path = folder / FILE_NAME
-    values = read_toml(path) if path.exists() else {}
+    return checked_declarations(read_toml(path) if path.exists() else {}, path)
+
+
+def checked_declarations(values: dict[str, Any], path: Path) -> Declarations:
     known = [f.name for f in fields(Declarations)]
     for key, value in values.items():
         if key not in known:
             raise InputError(path, f"unknown key {key}", f"Use: {', '.join(known)}. Limits go under [rules].")
         if key == "min_likelihood":
-            sound, example = isinstance(value, int | float) and 0 <= value <= 1, "min_likelihood = 0.1"
+            sound, example = type(value) in (int, float) and 0 <= value <= 1, "min_likelihood = 0.1"
         elif key == "body_parts":
             sound = isinstance(value, dict) and all(k in PARTS and isinstance(v, str) for k, v in value.items())
             example = f'[body_parts], last in the file, then lines like tail_base = "rump" (for {", ".join(PARTS)})'
@@ -68,11 +71,17 @@ def _check_rules(rules: dict[str, Any], path: Path) -> None:
 
 
 def write_declarations(folder: Path, declarations: Declarations) -> None:
-    def lines(values: dict[str, Any]) -> list[str]:  # JSON's strings, numbers and lists are also TOML's
-        return [f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in values.items() if v not in (None, [])]
-
     values = asdict(declarations)
     tables = {name: values.pop(name) for name in ("body_parts", "rules")}
-    text = lines(values) + [line for name in tables if tables[name] for line in (f"\n[{name}]\n", *lines(tables[name]))]
+    text = _lines(values)
+    for name, table in tables.items():
+        if table:
+            text += f"\n[{name}]\n{_lines(table)}"
     with atomic(folder / FILE_NAME) as temporary:
-        temporary.write_text("".join(text), encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8")
+
+
+def _lines(values: dict[str, Any]) -> str:
+    """JSON's strings, numbers and lists are also TOML's."""
+    given = {key: value for key, value in values.items() if value not in (None, [])}
+    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in given.items())

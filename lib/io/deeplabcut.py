@@ -10,10 +10,11 @@ import numpy as np
 
 from ..data.tracks import Tracks, as_landmark, with_missing_as_nan
 from ..errors import InputError
-from .pose_files import EXPORT_AGAIN, empty_points, frame_numbers, names, open_hdf5, read_array, read_columns
-from .tables import BEGINNING, DELIMITERS, MAX_TITLE_ROWS, find_header, plain, read_text, split_line
+from .pose_files import EXPORT_AGAIN, empty_points, frame_numbers, names, read_array, read_columns
+from .tables import DELIMITERS, MAX_TITLE_ROWS, Columns, plain, split_line
 
 COORDS = ("x", "y", "likelihood")
+CSV_COLUMNS = Columns(("coords", "x", "y"), COORDS)  # of the header's last row
 TRAINING_IMAGES = (
     "holds the points of training images, not the frames of a video",
     "Give the tracker's output for a video: in DeepLabCut, that of `analyze_videos`.",
@@ -28,13 +29,8 @@ ColumnLabel = tuple[str, str, str]  # individual ("" in a single-animal project)
 Layout = tuple[np.ndarray, list[tuple], list[tuple[list[tuple], np.ndarray]]]
 
 
-def is_deeplabcut_csv(beginning: str) -> bool:
-    return {"coords", "x", "y"} <= set(find_header(beginning, ("coords", "x", "y"))[2])
-
-
-def read_deeplabcut_csv(path: Path) -> Tracks:
-    beginning = read_text(path, BEGINNING)
-    last_line, delimiter, coords = find_header(beginning, ("coords", "x", "y"), COORDS)
+def read_deeplabcut_csv(path: Path, beginning: str) -> Tracks:
+    last_line, delimiter, coords = CSV_COLUMNS.find_header(beginning)
     first = coords.index("coords")
     *above, _, first_row = (beginning + "\n").split("\n")[: last_line + 2]
     if _IMAGE.search(first_row):
@@ -52,7 +48,7 @@ def read_deeplabcut_csv(path: Path) -> Tracks:
     return _tracks(values[first], columns, [values[index] for index in used], scorer, path)
 
 
-def _simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, ColumnLabel]] | None:
+def simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, ColumnLabel]] | None:
     """The header's line, delimiter and cells, and the columns of points: `Nose_1_x`, `Nose_1_y` and `Nose_1_p`."""
     for number, line in enumerate(beginning.split("\n")[:MAX_TITLE_ROWS]):
         delimiter = max(DELIMITERS, key=line.count)
@@ -67,12 +63,8 @@ def _simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, Column
     return None
 
 
-def is_simba(beginning: str) -> bool:
-    return _simba_header(beginning) is not None
-
-
-def read_simba(path: Path) -> Tracks:
-    header = _simba_header(read_text(path, BEGINNING))
+def read_simba(path: Path, beginning: str) -> Tracks:
+    header = simba_header(beginning)
     assert header
     line, delimiter, cells, columns = header
     numbered = [index for index in range(len(cells)) if plain(cells[index]) in _FRAME_COLUMNS]
@@ -84,37 +76,32 @@ def read_simba(path: Path) -> Tracks:
     return _tracks(values[frame], list(columns.values()), [values[index] for index in columns], "", path)
 
 
-def is_deeplabcut_h5(file: Any) -> bool:
-    return bool(_pandas_tables(file))
-
-
-def _pandas_tables(file: Any) -> list[str]:
+def pandas_tables(file: Any) -> list[str]:
     keys: list[str] = []
     file.visititems(lambda key, node: keys.append(key) if "pandas_type" in node.attrs else None)
     return keys
 
 
-def read_deeplabcut_h5(path: Path) -> Tracks:
+def read_deeplabcut_h5(path: Path, file: Any) -> Tracks:
     """Read either pandas layout with h5py, since `pandas.read_hdf` would run any code pickled in the file."""
-    with open_hdf5(path) as file:
-        keys = _pandas_tables(file)
-        keys = [key for key in OWN_KEYS if key in keys][:1] or keys
-        if len(keys) != 1:
-            raise InputError(path, f"holds several tables ({', '.join(keys)})", "Save the pose in a file of its own.")
-        group = file[keys[0]]
-        if "axis1_nlevels" in group.attrs:
-            raise InputError(path, *TRAINING_IMAGES)
-        index, labels, blocks = _table_layout(group, path) if "table" in group else _fixed_layout(group, path)
-        if index.dtype.kind not in "iuf":
-            raise InputError(path, *TRAINING_IMAGES)
-        columns = {
-            label: column
-            for own_labels, block in blocks
-            for label, column in zip(own_labels, block.reshape(len(index), len(own_labels)).T)
-        }
-        used = [label for label in labels if _column(label)[2] in (*COORDS, "z")]
-        scorer = names(used[0])[0]
-        return _tracks(index, [_column(label) for label in used], [columns[label] for label in used], scorer, path)
+    tables = pandas_tables(file)
+    keys = [key for key in OWN_KEYS if key in tables][:1] or tables
+    if len(keys) != 1:
+        raise InputError(path, f"holds several tables ({', '.join(keys)})", "Save the pose in a file of its own.")
+    group = file[keys[0]]
+    if "axis1_nlevels" in group.attrs:
+        raise InputError(path, *TRAINING_IMAGES)
+    index, labels, blocks = _table_layout(group, path) if "table" in group else _fixed_layout(group, path)
+    if index.dtype.kind not in "iuf":
+        raise InputError(path, *TRAINING_IMAGES)
+    columns = {
+        label: column
+        for own_labels, block in blocks
+        for label, column in zip(own_labels, block.reshape(len(index), len(own_labels)).T)
+    }
+    used = [label for label in labels if _column(label)[2] in (*COORDS, "z")]
+    scorer = names(used[0])[0]
+    return _tracks(index, [_column(label) for label in used], [columns[label] for label in used], scorer, path)
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -179,6 +166,5 @@ def _require_whole_points(columns: list[ColumnLabel], path: Path) -> None:
     for (animal, part), found in coords.items():
         if not part or sorted(found) not in (["x", "y"], sorted(COORDS)):
             cause = f"the point {f'{animal} {part}'.strip()!r} has the columns {', '.join(found)[:60]}"
-            raise InputError(
-                path, cause, "Each point needs x, y and likelihood: give DeepLabCut's 2D output unchanged."
-            )
+            remedy = "Each point needs x, y and likelihood: give DeepLabCut's 2D output unchanged."
+            raise InputError(path, cause, remedy)

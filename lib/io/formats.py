@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ from typing import Any
 from ..data.labels import Labels
 from ..data.tracks import Tracks
 from ..errors import InputError
-from . import bento, boris, bout_table, caltech, deeplabcut, nwb, sleap
+from . import bento, boris, bout_table, deeplabcut, nwb, sleap
 from .animals_in_names import with_animals_apart
 from .pose_files import open_hdf5, require_pixels
-from .tables import BEGINNING, first_bytes, read_sheets
+from .tables import BEGINNING, first_bytes, read_sheets, read_text
 
 HDF5_SIGNATURE = b"\x89HDF"
 
@@ -20,26 +21,26 @@ HDF5_SIGNATURE = b"\x89HDF"
 @dataclass(frozen=True)
 class Format:
     name: str
-    recognises: Callable[[Any], bool]  # given the open HDF5 file, or the beginning of the text
-    read: Callable[..., Any]  # pose: path -> Tracks. Labels: path and text -> a list of Labels
+    recognises: Callable[[Any], object]  # given the open HDF5 file, or the beginning of the text
+    read: Callable[[Path, Any], Any]  # pose: given the same, gives Tracks. Labels: given all text, a list of Labels
     is_hdf5: bool = False
 
 
 POSE_FORMATS = [
-    Format("DeepLabCut CSV", deeplabcut.is_deeplabcut_csv, deeplabcut.read_deeplabcut_csv),
+    Format("DeepLabCut CSV", deeplabcut.CSV_COLUMNS.are_in, deeplabcut.read_deeplabcut_csv),
     Format("SLEAP CSV", sleap.is_sleap_csv, sleap.read_sleap_csv),
-    Format("SimBA table", deeplabcut.is_simba, deeplabcut.read_simba),
+    Format("SimBA table", deeplabcut.simba_header, deeplabcut.read_simba),
     Format("SLEAP analysis .h5", sleap.is_sleap_analysis, sleap.read_sleap_analysis, is_hdf5=True),
     Format("SLEAP .slp", sleap.is_slp, sleap.read_slp, is_hdf5=True),
     Format("NWB pose", nwb.is_nwb, nwb.read_nwb, is_hdf5=True),
-    Format("DeepLabCut .h5", deeplabcut.is_deeplabcut_h5, deeplabcut.read_deeplabcut_h5, is_hdf5=True),
+    Format("DeepLabCut .h5", deeplabcut.pandas_tables, deeplabcut.read_deeplabcut_h5, is_hdf5=True),
 ]
 LABEL_FORMATS = [
     Format("BORIS project", boris.is_boris_project, boris.read_boris_project),
     Format("Bento .annot", bento.is_bento, bento.read_bento),
-    Format("Caltech Annotator text", caltech.is_caltech, caltech.read_caltech),
+    Format("Caltech Annotator text", bento.is_caltech, bento.read_caltech),
     Format("BORIS events", boris.is_boris, boris.read_boris),
-    Format("table of bouts", bout_table.is_bout_table, bout_table.read_bout_table),
+    Format("table of bouts", bout_table.COLUMNS.are_in, bout_table.read_bout_table),
 ]
 
 # Files that people give by mistake: how each begins, what it is, and what to give instead.
@@ -58,6 +59,7 @@ OTHER_TEXTS = [
         "a binary table, with a column of 0 and 1 for each behaviour",
         "In BORIS, export the aggregated events instead, or give the .boris project.",
     ),
+    (r"(?i)(?=.*\bpose\b).*\bfps\b", "a table of recordings", "Give it to `import`, and `check` the folder it writes."),
     (
         r"(?i)\W*number of header lines",
         "an export of EthoVision, which has no skeleton",
@@ -103,7 +105,9 @@ def _text_format(path: Path, formats: list[Format]) -> Format | None:
 
 
 def read_pose(path: Path) -> Tracks:
-    tracks = identify(path, POSE_FORMATS).read(path)
+    known = identify(path, POSE_FORMATS)
+    with open_hdf5(path) if known.is_hdf5 else nullcontext(read_text(path, BEGINNING)) as content:
+        tracks = known.read(path, content)
     require_pixels(tracks, path)
     return with_animals_apart(tracks)
 

@@ -25,7 +25,7 @@ def read_landmarks(path: Path) -> dict[int, list[Landmark]]:
 
 def landmarks_of(table: pd.DataFrame, path: Path) -> list[Landmark]:
     """From one video's rows of `read_table`. One row is a point or a circle; three or more of a name are a zone."""
-    radius = np.nan_to_num(numbers(table, "radius", path)) if "radius" in table else np.zeros(len(table))
+    radius = np.nan_to_num(numbers(table, "radius", path))
     values = np.column_stack([numbers(table, "x", path), numbers(table, "y", path), radius])
     rows = defaultdict(list)
     for line, name, row in zip(table.index, table["name"], values):

@@ -11,28 +11,27 @@ import numpy as np
 
 from ..data.tracks import Tracks, with_missing_as_nan
 from ..errors import InputError
-from .pose_files import empty_points, frame_numbers, names, open_hdf5, read_array
+from .pose_files import empty_points, frame_numbers, names, read_array
 
 
 def is_nwb(file: Any) -> bool:
     return "nwb_version" in file.attrs
 
 
-def read_nwb(path: Path) -> Tracks:
-    with open_hdf5(path) as file:
-        estimates = _estimates(file, path)
-        series = [_of_type(estimate, "PoseEstimationSeries") for estimate in estimates.values()]
-        parts = list(dict.fromkeys(part for own in series for part in own))
-        places = [(animal, parts.index(part)) for animal, own in enumerate(series) for part in own]
-        groups = [group for own in series for group in own.values()]
-        frames = _frames([_times(group, path) for group in groups], path)
-        points = empty_points(max(own.max(initial=0) for own in frames) + 1, len(series), len(parts), path)
-        for (animal, part), group, frame in zip(places, groups, frames):
-            if group["data"].shape[1:] != (2,):
-                raise InputError(path, f"the point {parts[part]!r} is not in 2D", "Give one camera's 2D pose.")
-            points[frame, animal, part, :2] = read_array(group["data"], path)
-            if "confidence" in group:
-                points[frame, animal, part, 2] = read_array(group["confidence"], path)
+def read_nwb(path: Path, file: Any) -> Tracks:
+    estimates = _estimates(file, path)
+    series = [_of_type(estimate, "PoseEstimationSeries") for estimate in estimates.values()]
+    parts = list(dict.fromkeys(part for own in series for part in own))
+    places = [(animal, parts.index(part)) for animal, own in enumerate(series) for part in own]
+    groups = [group for own in series for group in own.values()]
+    frames = _frames([_times(group, path) for group in groups], path)
+    points = empty_points(max(own.max(initial=0) for own in frames) + 1, len(series), len(parts), path)
+    for (animal, part), group, frame in zip(places, groups, frames):
+        if group["data"].shape[1:] != (2,):
+            raise InputError(path, f"the point {parts[part]!r} is not in 2D", "Give one camera's 2D pose.")
+        points[frame, animal, part, :2] = read_array(group["data"], path)
+        if "confidence" in group:
+            points[frame, animal, part, 2] = read_array(group["confidence"], path)
     animals = [name.removeprefix("track=") for name in estimates]
     return Tracks(with_missing_as_nan(points), animals, parts, points[..., 2].copy())
 

@@ -91,15 +91,11 @@ def frame_numbers(values: np.ndarray, path: Path) -> np.ndarray:
 
 def empty_points(frames: int, animals: int, parts: int, path: Path) -> np.ndarray:
     """Float32 [frames, animals, parts, 3] of NaN, for x, y and likelihood."""
-    require_size(frames, animals, parts, path)
-    return np.full((frames, animals, parts, 3), np.nan, np.float32)
-
-
-def require_size(frames: int, animals: int, parts: int, path: Path) -> None:
     if frames > MAX_FRAMES or frames * animals * parts > MAX_POINTS:
         raise _too_large((frames, animals, parts), path)
     if not frames * animals * parts:
         raise InputError(path, "holds no tracked points", "Track the video again, or copy the file again.")
+    return np.full((frames, animals, parts, 3), np.nan, np.float32)
 
 
 def require_pixels(tracks: Tracks, path: Path) -> None:
@@ -110,7 +106,6 @@ def require_pixels(tracks: Tracks, path: Path) -> None:
 
 
 def _too_large(shape: Sequence[int], path: Path) -> InputError:
-    cause = (
-        f"holds {' x '.join(map(str, shape))} values, past the limit of {MAX_FRAMES:,} frames or {MAX_POINTS:,} points"
-    )
+    size = " x ".join(map(str, shape))
+    cause = f"holds {size} values, past the limit of {MAX_FRAMES:,} frames or {MAX_POINTS:,} points"
     return InputError(path, cause, "Split the recording, or join its tracks if they are broken into fragments.")

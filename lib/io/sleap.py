@@ -11,21 +11,12 @@ import numpy as np
 
 from ..data.tracks import Tracks, with_missing_as_nan
 from ..errors import InputError
-from .pose_files import (
-    EXPORT_AGAIN,
-    empty_points,
-    frame_numbers,
-    names,
-    open_hdf5,
-    read_array,
-    read_columns,
-    require_size,
-)
-from .tables import BEGINNING, find_header, plain, read_text
+from .pose_files import EXPORT_AGAIN, empty_points, frame_numbers, names, read_array, read_columns
+from .tables import Columns, plain
 
 AXES = ("frame", "track", "node", "xy")
-CSV_COLUMNS = ("track", "frame_idx")
 VIDEO_COLUMNS = ("video", "video_idx", "video_path")
+CSV_COLUMNS = Columns(("track", "frame_idx"), ("instance.score", *VIDEO_COLUMNS))
 TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 ONE_VIDEO = "Export an analysis file for each video."
 MAX_CROWDED_SHARE = 0.05  # of frames with a second instance, in a file without tracks that is taken for one animal
@@ -45,22 +36,20 @@ def is_sleap_analysis(file: Any) -> bool:
     return "tracks" in file and "node_names" in file
 
 
-def read_sleap_analysis(path: Path) -> Tracks:
-    with open_hdf5(path) as file:
-        parts = names(read_array(file["node_names"], path))
-        animals = names(read_array(file["track_names"], path)) if "track_names" in file else []
-        stored = _stored_axes(file["tracks"], len(parts))
-        frames, tracks, nodes, coords = (file["tracks"].shape[stored.index(axis)] for axis in AXES)
-        require_size(frames, tracks, nodes, path)
-        if (tracks, nodes, coords) != (len(animals) or 1, len(parts), 2):
-            cause = f"tracks has the shape {file['tracks'].shape}, for {len(animals)} tracks and {len(parts)} nodes"
-            raise InputError(path, cause, "Run tracking in SLEAP, and export the analysis file again.")
-        points = empty_points(frames, tracks, nodes, path)
-        points[..., :2] = _in_our_order(file["tracks"], stored, path)
-        if "point_scores" in file:
-            stored = json.loads(file["point_scores"].attrs.get("dims", "null")) or [a for a in stored if a != "xy"]
-            points[..., 2] = _in_our_order(file["point_scores"], stored, path)
-        video = names(np.ravel(read_array(file["video_path"], path)))[0] if "video_path" in file else ""
+def read_sleap_analysis(path: Path, file: Any) -> Tracks:
+    parts = names(read_array(file["node_names"], path))
+    animals = names(read_array(file["track_names"], path)) if "track_names" in file else []
+    stored = _stored_axes(file["tracks"], len(parts))
+    frames, tracks, nodes, coords = (file["tracks"].shape[stored.index(axis)] for axis in AXES)
+    points = empty_points(frames, tracks, nodes, path)
+    if (tracks, nodes, coords) != (len(animals) or 1, len(parts), 2):
+        cause = f"tracks has the shape {file['tracks'].shape}, for {len(animals)} tracks and {len(parts)} nodes"
+        raise InputError(path, cause, "Run tracking in SLEAP, and export the analysis file again.")
+    points[..., :2] = _in_our_order(file["tracks"], stored, path)
+    if "point_scores" in file:
+        stored = json.loads(file["point_scores"].attrs.get("dims", "null")) or [a for a in stored if a != "xy"]
+        points[..., 2] = _in_our_order(file["point_scores"], stored, path)
+    video = names(np.ravel(read_array(file["video_path"], path)))[0] if "video_path" in file else ""
     return replace(_tracks(points, animals or [""], parts), video=video)
 
 
@@ -80,28 +69,27 @@ def is_slp(file: Any) -> bool:
     return "instances" in file and "frames" in file
 
 
-def read_slp(path: Path) -> Tracks:
+def read_slp(path: Path, file: Any) -> Tracks:
     """Read sleap-io's arrays; its objects, one for each instance, are slow to build for an hour of video."""
-    with open_hdf5(path) as file:
-        from sleap_io.io import slp
+    from sleap_io.io import slp
 
-        frames, rows = (slp.read_hdf5_dataset(str(path), name) for name in ("frames", "instances"))
-        owner, index = _instances_of_frames(frames, len(rows), path)
-        frames, rows = frames[owner], rows[index]
-        video = slp.read_videos(str(path), open_backend=False)[_only(frames["video"], "videos", path)]
-        parts = slp.read_skeletons(str(path))[_only(rows["skeleton"], "skeletons", path)].node_names
-        by_user = rows["instance_type"] == 0
-        points = np.empty((len(rows), len(parts), 3), np.float32)
-        points[by_user] = _slp_points(slp.read_points(str(path)), rows[by_user], len(parts))
-        points[~by_user] = _slp_points(slp.read_pred_points(str(path)), rows[~by_user], len(parts))
-        if file["metadata"].attrs["format_id"] < 1.1:  # these put the origin at a pixel's corner, not its centre
-            points[..., :2] -= 0.5
-        frame = frame_numbers(frames["frame_idx"], path)
-        animals = [track.name for track in slp.read_tracks(str(path))]
-        video_frames = int((video.backend_metadata.get("shape") or [0])[0])
-        instances = _Instances(frame, rows["track"].astype(np.int64), by_user, points)
-        tracks = _from_instances(instances, animals, parts, video_frames, path)
-        return replace(tracks, video=video.filename if isinstance(video.filename, str) else "")
+    frames, rows = (slp.read_hdf5_dataset(str(path), name) for name in ("frames", "instances"))
+    owner, index = _instances_of_frames(frames, len(rows), path)
+    frames, rows = frames[owner], rows[index]
+    video = slp.read_videos(str(path), open_backend=False)[_only(frames["video"], "videos", path)]
+    parts = slp.read_skeletons(str(path))[_only(rows["skeleton"], "skeletons", path)].node_names
+    by_user = rows["instance_type"] == 0
+    points = np.empty((len(rows), len(parts), 3), np.float32)
+    points[by_user] = _slp_points(slp.read_points(str(path)), rows[by_user], len(parts))
+    points[~by_user] = _slp_points(slp.read_pred_points(str(path)), rows[~by_user], len(parts))
+    if file["metadata"].attrs["format_id"] < 1.1:  # these put the origin at a pixel's corner, not its centre
+        points[..., :2] -= 0.5
+    frame = frame_numbers(frames["frame_idx"], path)
+    animals = [track.name for track in slp.read_tracks(str(path))]
+    video_frames = int((video.backend_metadata.get("shape") or [0])[0])
+    instances = _Instances(frame, rows["track"].astype(np.int64), by_user, points)
+    tracks = _from_instances(instances, animals, parts, video_frames, path)
+    return replace(tracks, video=video.filename if isinstance(video.filename, str) else "")
 
 
 def _instances_of_frames(frames: np.ndarray, instances: int, path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -133,30 +121,28 @@ def _slp_points(stored: np.ndarray, rows: np.ndarray, parts: int) -> np.ndarray:
 
 
 def is_sleap_csv(beginning: str) -> bool:
-    header = find_header(beginning, CSV_COLUMNS)[2]
-    return set(CSV_COLUMNS) <= set(header) and any(name.casefold().endswith(".x") for name in header)
+    header = CSV_COLUMNS.find_header(beginning)[2]
+    return set(CSV_COLUMNS.required) <= set(header) and any(name.casefold().endswith(".x") for name in header)
 
 
-def read_sleap_csv(path: Path) -> Tracks:
-    line, delimiter, header = find_header(read_text(path, BEGINNING), CSV_COLUMNS, ["instance.score", *VIDEO_COLUMNS])
+def read_sleap_csv(path: Path, beginning: str) -> Tracks:
+    line, delimiter, header = CSV_COLUMNS.find_header(beginning)
     position = {name.casefold(): index for index, name in enumerate(header)}
     parts = [name[:-2] for name in header if name.casefold().endswith(".x")]
     if lacking := [part for part in parts if f"{part}.y".casefold() not in position]:
         raise InputError(path, f"has no column {lacking[0]}.y", EXPORT_AGAIN)
-    wanted = [
-        "frame_idx",
-        "instance.score",
-        *(f"{part}.{end}".casefold() for part in parts for end in ("x", "y", "score")),
-    ]
-    numeric, text = ([position[n] for n in group if n in position] for group in (wanted, ("track", *VIDEO_COLUMNS)))
-    columns = read_columns(path, line + 1, delimiter, len(header), numeric, text)
-    if _ends_in_totals(columns[text[0]]):
+    coords = [f"{part}.{end}".casefold() for part in parts for end in ("x", "y", "score")]
+    numeric = [position[name] for name in ("frame_idx", "instance.score", *coords) if name in position]
+    videos = [position[name] for name in VIDEO_COLUMNS if name in position]
+    columns = read_columns(path, line + 1, delimiter, len(header), numeric, [position["track"], *videos])
+    if _ends_in_totals(columns[position["track"]]):
         columns = {index: values[:-1] for index, values in columns.items()}
-    frame = frame_numbers(columns[numeric[0]], path)
-    if any(len(set(columns[video])) > 1 for video in text[1:]):
+    frame = frame_numbers(columns[position["frame_idx"]], path)
+    if any(len(set(columns[video])) > 1 for video in videos):
         raise InputError(path, "holds instances of several videos", ONE_VIDEO)
-    score, *values = (columns.get(position.get(name, -1), np.full(len(frame), np.nan)) for name in wanted[1:])
-    tracks = names(columns[text[0]])
+    blank = np.full(len(frame), np.nan)
+    score, *values = (columns[position[name]] if name in position else blank for name in ("instance.score", *coords))
+    tracks = names(columns[position["track"]])
     animals = _in_file_order(tracks, frame)
     number = {"": -1} | {name: index for index, name in enumerate(animals)}
     points = np.stack(values, axis=1).reshape(len(frame), len(parts), 3)

@@ -6,6 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import time, timedelta
 from functools import lru_cache
 from itertools import islice
@@ -36,19 +37,18 @@ csv.field_size_limit(MAX_TEXT_BYTES)
 
 
 def read_text(path: Path, first_characters: int | None = None) -> str:
-    """The text of a UTF-8 file, or its beginning, with one form of line ending, accent and space."""
+    """The text of a UTF-8 file, or its beginning."""
+    if not first_characters and path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(path, f"is larger than {MAX_TEXT_BYTES // 10**6} MB", "Check that it is the right file.")
     try:
-        if not first_characters and path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(path, f"is larger than {MAX_TEXT_BYTES // 10**6} MB", "Check that it is the right file.")
         with path.open(encoding="utf-8-sig") as file:
-            return _one_form(file.read(first_characters))
+            return one_form(file.read(first_characters))
     except UnicodeDecodeError as error:
         raise InputError(path, "is not UTF-8 text", 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").') from error
-    except OSError as error:
-        raise InputError(path, f"cannot be read ({error.strerror})", "Check the path.") from error
 
 
-def _one_form(text: str) -> str:
+def one_form(text: str) -> str:
+    """With one form of each accent and of the space, which look alike on a screen."""
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
@@ -73,15 +73,15 @@ def read_sheets(path: Path, first_characters: int | None = None) -> dict[str, st
                 sheet.reset_dimensions()  # some programs state a wrong size
                 text = io.StringIO()
                 writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-                writer.writerows(map(_cell_text, row) for row in sheet.values)
-                sheets[sheet.title] = _one_form(text.getvalue())
+                writer.writerows(map(cell_text, row) for row in sheet.values)
+                sheets[sheet.title] = one_form(text.getvalue())
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         cause = f"is a zip archive, but no Excel workbook that can be read ({str(error)[:100]})"
         raise InputError(path, cause, "Unpack it or, if it is a spreadsheet, save it as .xlsx or CSV UTF-8.") from error
     return sheets
 
 
-def _cell_text(cell: object) -> object:
+def cell_text(cell: object) -> object:
     if isinstance(cell, float):
         return f"{cell:.15g}"  # as Excel shows it
     if isinstance(cell, time):
@@ -99,84 +99,68 @@ def plain(name: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced).casefold()
 
 
-def bare_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The number and text of each line that is not empty, without the padding and quotes that a spreadsheet adds."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if bare := re.sub(r'^"([^"]*)"$', r"\1", line.strip().strip(DELIMITERS + " ")).strip():
-            yield number, bare
-
-
 def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
 
 
-def find_header(
-    text: str, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
-) -> tuple[int, str, list[str]]:
-    """The line (from 0), delimiter and names of the first row with all of `required`, or else of the nearest miss."""
-    wanted = {plain(name): name for name in (*required, *optional)}
+@dataclass(frozen=True)
+class Columns:
+    """The columns of one kind of table. A header cell that matches one, apart from case and spaces, takes its name."""
 
-    def rank(names: list[str]) -> tuple[int, int]:
-        return len(set(wanted.values()) & set(names)), sum(map(bool, names))
+    required: Sequence[str]
+    optional: Sequence[str] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names, for a table that lacks the proper one
 
-    best = (0, ",", [""])
-    for number, line in enumerate(text.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]):
-        splits = {mark: _respell(split_line(line, mark), wanted, aliases or {}) for mark in DELIMITERS}
-        delimiter, names = max(splits.items(), key=lambda split: rank(split[1]))
-        if any(names) and set(required) <= set(names):
-            return number, delimiter, names
-        if rank(names) > rank(best[2]):
-            best = number, delimiter, names
-    return best
+    def find_header(self, text: str) -> tuple[int, str, list[str]]:
+        """The line (from 0), delimiter and names of the first row with all required ones, or of the nearest miss."""
+        wanted = {plain(name): name for name in (*self.required, *self.optional)}
+
+        def rank(header: tuple[int, str, list[str]]) -> tuple[int, int]:
+            return len(set(wanted.values()) & set(header[2])), sum(map(bool, header[2]))
+
+        best = (0, ",", [""])
+        for number, line in enumerate(text.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]):
+            header = max(((number, mark, self._names(line, mark, wanted)) for mark in DELIMITERS), key=rank)
+            if any(header[2]) and set(self.required) <= set(header[2]):
+                return header
+            best = max(best, header, key=rank)
+        return best
+
+    def _names(self, line: str, delimiter: str, wanted: dict[str, str]) -> list[str]:
+        cells = split_line(line, delimiter)
+        keys = [plain(cell) for cell in cells]
+        names = [wanted.get(key, _unescape(cell)) for key, cell in zip(keys, cells)]
+        for alias, name in self.aliases.items():
+            if name not in names and plain(alias) in keys:
+                names[keys.index(plain(alias))] = name
+        return names
+
+    def are_in(self, text: str) -> bool:
+        return set(self.required) <= set(self.find_header(text)[2])
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """The table in a text file, or in the one sheet of a workbook that has these columns."""
+        sheets = read_sheets(path)
+        titles = [title for title, text in sheets.items() if self.are_in(text)] or list(sheets)[:1]
+        if len(titles) > 1:
+            raise InputError(path, f"has such a table on several sheets ({', '.join(titles)})", "Keep one of them.")
+        return self.parse(sheets[titles[0]] if titles else "", path)
+
+    def parse(self, text: str, path: Path) -> pd.DataFrame:
+        """A table of stripped strings ("" where empty), indexed by line number from 1."""
+        header_line, delimiter, cells = self.find_header(text)
+        header = _column_names(cells, self.required, path)
+        rows = dict(_rows(text, header_line + 1, delimiter, path))
+        _fit_to_header(rows, len(header), text.endswith("\n"), path)
+        table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
+        table = table[[name for name, cell in zip(header, cells) if cell or table[name].any()]]
+        table.attrs["delimiter"] = delimiter
+        return table
 
 
-def _respell(cells: list[str], wanted: dict[str, str], aliases: Mapping[str, str]) -> list[str]:
-    keys = [plain(cell) for cell in cells]
-    names = [wanted.get(key, _unescape(cell)) for key, cell in zip(keys, cells)]
-    for alias, name in aliases.items():
-        if name not in names and plain(alias) in keys:
-            names[keys.index(plain(alias))] = name
-    return names
-
-
-def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """A table of stripped strings ("" where empty), indexed by line number from 1.
-
-    Columns that match `required` or `optional` apart from case and spaces take those spellings. `aliases` maps other
-    names to them, for a table that lacks the proper one. Of a workbook, it is the sheet that has those columns.
-    """
-    sheets = read_sheets(path)
-    fitting = [title for title, text in sheets.items() if has_columns(text, required, optional, aliases)]
-    if len(fitting) > 1:
-        raise InputError(path, f"has such a table on several sheets ({', '.join(fitting)})", "Keep one of them.")
-    text = sheets[fitting[0]] if fitting else next(iter(sheets.values()), "")
-    return parse_table(text, path, required, optional, aliases)
-
-
-def has_columns(
-    text: str, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
-) -> bool:
-    return set(required) <= set(find_header(text, required, optional, aliases)[2])
-
-
-def parse_table(
-    text: str,
-    path: Path,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-    aliases: Mapping[str, str] | None = None,
-) -> pd.DataFrame:
-    """`read_table` for one of `read_sheets`."""
-    header_line, delimiter, cells = find_header(text, required, optional, aliases)
-    header = _column_names(cells, required, path)
-    rows = dict(_rows(text, header_line + 1, delimiter, path))
-    _fit_to_header(rows, header, text.endswith("\n"), path)
-    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
-    table = table[[name for name, cell in zip(header, cells) if cell or table[name].any()]]
-    table.attrs["delimiter"] = delimiter
-    return table
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """A table of stripped strings, indexed by line number. See `Columns`."""
+    return Columns(required, optional).read(path)
 
 
 def _column_names(cells: list[str], required: Sequence[str], path: Path) -> list[str]:
@@ -207,9 +191,8 @@ def _rows(text: str, skipped_lines: int, delimiter: str, path: Path) -> Iterator
         line = skipped_lines + reader.line_num + 1
 
 
-def _fit_to_header(rows: dict[int, list[str]], header: list[str], ends_in_newline: bool, path: Path) -> None:
+def _fit_to_header(rows: dict[int, list[str]], width: int, ends_in_newline: bool, path: Path) -> None:
     """Pad rows whose empty last cells were not typed, and refuse rows that are too long or were cut off."""
-    width = len(header)
     short = [line for line, cells in rows.items() if len(cells) < width]
     if rows and short == [max(rows)] and not ends_in_newline:
         raise InputError(path, f"the last line ({short[0]}) has {len(rows[short[0]])} of {width} cells", CUT_SHORT)
@@ -217,8 +200,7 @@ def _fit_to_header(rows: dict[int, list[str]], header: list[str], ends_in_newlin
         if any(cells[width:]):
             remedy = "Put quotation marks around a cell that holds the separator, such as a decimal comma."
             raise InputError(path, f"line {line} has {len(cells)} cells, but the header has {width}", remedy)
-        if len(cells) != width:
-            rows[line] = (cells + [""] * width)[:width]
+        rows[line] = (cells + [""] * width)[:width]
 
 
 def require_all_or_none(table: pd.DataFrame, column: str, path: Path) -> None:
@@ -229,10 +211,12 @@ def require_all_or_none(table: pd.DataFrame, column: str, path: Path) -> None:
 
 
 def numbers(table: pd.DataFrame, column: str, path: Path, errors: dict[int, InputError] | None = None) -> np.ndarray:
-    """A column of `read_table` as float64, NaN where it is empty or NA.
+    """A column of `read_table` as float64, NaN where it is empty or NA. A column that is not there is empty.
 
     A wrong cell is an error. Given `errors`, those are collected there by line and not raised.
     """
+    if column not in table:
+        return np.full(len(table), np.nan)
     codes, cells = pd.factorize(table[column])
     values = np.array([to_number(cell) for cell in cells], dtype=np.float64)
     problems = {
@@ -271,6 +255,8 @@ def _is_rounded(cell: str) -> bool:
 
 def seconds(table: pd.DataFrame, column: str, path: Path, errors: dict[int, InputError] | None = None) -> np.ndarray:
     """Like `numbers`, for times that may also be written as m:ss or h:mm:ss."""
+    if column not in table:
+        return numbers(table, column, path)
     clocks = [_CLOCK_TIME.fullmatch(cell) for cell in table[column]]
     cells = [clock["seconds"] if clock else cell for clock, cell in zip(clocks, table[column])]
     minutes = [60 * int(clock["hours"] or 0) + int(clock["minutes"]) if clock else 0 for clock in clocks]

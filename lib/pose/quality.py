@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..data.spans import runs
-from ..data.tracks import Tracks, joined, without_doubted
+from ..data.tracks import Tracks, joined, presence, without_doubted
 from ..errors import InputError
 
 MIN_PRESENCE = 0.02  # a track in a smaller share of the frames is a stray, not an animal
@@ -28,19 +28,14 @@ def missing_share(xy: np.ndarray) -> float:
     return float(np.isnan(xy[..., 0]).mean())
 
 
-def presence(xy: np.ndarray) -> np.ndarray:
-    """Bool [frames, animals]: has the animal any point?"""
-    return ~np.isnan(xy[..., 0]).all(axis=2)
-
-
-def sampled(frames: np.ndarray) -> np.ndarray:
-    """Enough frames for a median, from all through the recording."""
-    return frames[:: max(len(frames) // SIZE_SAMPLES, 1)]
+def sampled(frames: np.ndarray) -> slice:
+    """Enough of the frames for a median, from all through the recording."""
+    return slice(None, None, max(len(frames) // SIZE_SAMPLES, 1))
 
 
 def body_size(xy: np.ndarray) -> float:
     """The median diagonal of the box around an animal's points; NaN if none ever has two."""
-    sample = sampled(xy)
+    sample = xy[sampled(xy)]
     diagonals = _length(np.fmax.reduce(sample, axis=2) - np.fmin.reduce(sample, axis=2))
     return float(np.median(diagonals[diagonals > 0])) if (diagonals > 0).any() else float("nan")
 
@@ -88,24 +83,25 @@ def take_turns(first: np.ndarray, second: np.ndarray) -> bool:
     return bool((first & second).sum() < MAX_SHARED * min(first.sum(), second.sum()))
 
 
-def fragmentation(present: np.ndarray, names: list[str], false: Collection[int] = ()) -> str | None:
-    """Why the tracks (bool [frames, tracks]), less the `false` ones, cannot be one for each animal, if they cannot."""
-    if false:
-        kept = [track for track in range(len(names)) if track not in false]
-        cause = fragmentation(present[:, kept], [names[track] for track in kept])
-        return cause and (fragmentation(present, names) or cause)  # in the numbers that the user sees in the tracker
+def fragmentation(tracks: Tracks, false: Collection[int]) -> str | None:
+    """Why the tracks, less the `false` ones, cannot be one for each animal, if they cannot."""
+    present = presence(tracks.xy)
+    cause = _fragment_sign(present & ~np.isin(range(len(tracks.animals)), list(false)), tracks.animals)
+    # In the numbers that the user sees in the tracker, if those show it too.
+    return cause and f"its tracks are broken into fragments: {_fragment_sign(present, tracks.animals) or cause}"
+
+
+def _fragment_sign(present: np.ndarray, names: list[str]) -> str | None:
     used = np.flatnonzero(present.any(axis=0))
-    if len(used) < 2:
-        return None
-    broken, most = "its tracks are broken into fragments", present.sum(axis=1).max()
+    most = present.sum(axis=1).max()
     if len(used) > most:
-        return f"{broken}: there are {len(used)} tracks, and at most {most} in one frame"
+        return f"there are {len(used)} tracks, and at most {most} in one frame"
     frames = present.sum(axis=0)
     if strays := [track for track in used if frames[track] < MIN_PRESENCE * frames.max()]:
-        return f"{broken}: {names[strays[0]]!r} is in only {frames[strays[0]]} of {len(present)} frames"
+        return f"{names[strays[0]]!r} is in only {frames[strays[0]]} of {len(present)} frames"
     for first, second in combinations(used, 2):
         if take_turns(present[:, first], present[:, second]):
-            return f"{broken}: {names[first]!r} and {names[second]!r} are hardly ever in one frame"
+            return f"{names[first]!r} and {names[second]!r} are hardly ever in one frame"
     return None
 
 
@@ -113,7 +109,7 @@ def with_namesakes_joined(tracks: Tracks, path: Path) -> Tracks:
     """Tracks of one name are one animal, as after projects were merged, unless they are seen apart."""
     names = list(dict.fromkeys(tracks.animals))
     groups = [[track for track, own in enumerate(tracks.animals) if own == name] for name in names]
-    sample = sampled(tracks.xy)
+    sample = tracks.xy[sampled(tracks.xy)]
     for name, group in zip(names, groups):
         for first, second in combinations(group, 2):
             if (_mean_distance(sample[:, first], sample[:, second]) > body_size(sample) / 2).mean() > MAX_SHARED:
@@ -135,11 +131,12 @@ def false_tracks(tracks: Tracks, min_likelihood: float) -> dict[int, str]:
         doubted = tracks.likelihood < max(min_likelihood, MIN_CONFIDENCE)
         confident = (~np.isnan(tracks.xy[..., 0]) & ~doubted).any(axis=2)
     frames, confident_frames = present.sum(axis=0), confident.sum(axis=0)
-    sample, size = sampled(tracks.xy), body_size(tracks.xy)
+    sample = tracks.xy[sampled(tracks.xy)]
+    size = body_size(sample)
     best, *others = np.argsort(-confident_frames, kind="stable").tolist()
+    seen = confident if confident_frames[best] else present
     animals, reasons = [best], {}
     for track in others:
-        seen = confident if confident_frames[best] else present
         original = next((other for other in animals if _repeats(sample[:, track], sample[:, other], size)), None)
         is_brief = np.diff(runs(seen[:, track])).max(initial=0) <= MAX_STRAY_RUN
         if not frames[track]:
@@ -167,8 +164,7 @@ def fixed_parts(tracks: Tracks) -> list[int]:
     A head-fixed mouse has still parts too, but its other parts stay near them and go nowhere. A tracker may leave a
     hidden part on one spot, so only confident points count.
     """
-    likelihood = None if tracks.likelihood is None else sampled(tracks.likelihood)
-    xy = without_doubted(replace(tracks, xy=sampled(tracks.xy), likelihood=likelihood), MIN_CONFIDENCE).xy
+    xy = without_doubted(tracks.at(sampled(tracks.xy)), MIN_CONFIDENCE).xy
     votes = [found for animal in xy.swapaxes(0, 1) if (found := _fixed_parts(animal)) is not None]
     return np.flatnonzero(np.all(votes, axis=0)).tolist() if votes else []
 

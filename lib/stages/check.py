@@ -56,7 +56,7 @@ def _pose_facts(tracks: Tracks, declared: Mapping[str, str], path: Path, video: 
     swaps = quality.swap_frames(tracks.xy, size)
     false = quality.false_tracks(tracks, DEFAULT_MIN_LIKELIHOOD)
     problems = [
-        quality.fragmentation(quality.presence(tracks.xy), tracks.animals, false),
+        quality.fragmentation(tracks, false),
         *(f"the track {tracks.animals[track]!r} is no animal: it {reason}" for track, reason in false.items()),
         *tracks.remarks,
         quality.swap_remark(len(swaps), len(tracks.xy), video.fps if video else None),

@@ -20,14 +20,13 @@ from ..io.tables import write_table
 
 
 def run(table: Path, out: Path, model: Path | None = None) -> None:
-    rows = read_import_table(table)
-    if out.resolve() == table.parent.resolve():
-        raise InputError(out, f"holds the table, and your own {FILE_NAME} belongs there", "Give --out a new folder.")
-    import_rows(rows, read_declarations(table.parent), out, model)
+    import_rows(read_import_table(table), read_declarations(table.parent), out, model)
 
 
 def import_rows(rows: list[Row], declarations: Declarations, out: Path, model: Path | None = None) -> None:
-    """`declarations` are the user's own, which overrule those of `model`."""
+    """`declarations` are the user's own, which `model` completes."""
+    if out.resolve() == rows[0].table.parent.resolve():
+        raise InputError(out, f"holds the table, and your own {FILE_NAME} belongs there", "Give --out a new folder.")
     declarations = _completed(declarations, model)
     with output_folder(out, "import", VIDEO_TABLES) as folder:
         recordings = import_recordings(rows, declarations, folder)
