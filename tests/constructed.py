@@ -28,8 +28,8 @@ def scored(bouts=(), whitelist=("mouse1,mouse2,sniff",), undirected=(), frames=F
     )
     video = replace(Video(1, "lab", "train", 10.0, whitelist=list(whitelist)), **video)
     entry = Entry(video, facts, bouts=[Bout(*bout) for bout in bouts])
-    tracked = {animal: np.ones(frames, np.float32) for animal in facts.animals}
-    return Findings(video, [], [], entry, tracked, labelled_series(entry, undirected))
+    seen = {animal: np.ones(frames, np.float32) for animal in facts.animals}
+    return Findings(video, [], [], entry, seen, labelled_series(entry, undirected))
 
 
 def sniffs(*spans):

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from collections import defaultdict
+from dataclasses import replace
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from browser import DESKTOP, PHONE, browse
 from pipeline import edit_table, egogat, keep_rows, refused
 
 from lib.config import VERSION
+from lib.io.declarations import read_declarations, write_declarations
 from lib.pages import groups
 from lib.stages import report
 from lib.work.runs import run_names
@@ -89,20 +91,23 @@ def test_the_scores_are_those_of_the_run_and_the_methods_quote_them(visit, folde
     methods, explained = tab.run('return [all("#methods-text")[0].innerText, texts("dt")]')
     for fact in (f"egogat {VERSION}", f"mean frame F1 was {verdicts['f1'].mean():.2f}", "width = 32", "1 network of"):
         assert fact in methods
+    assert "SimAlder.min_bout_s = 2" in methods
     assert {"Frame F1", "NA"} <= set(explained)
     assert "steps of at least 0.25 body lengths" in methods and "centres were within 1 body length." in methods
     assert not any(words in methods for words in ("body_lengths", "near an object", "Groups were", "distilled"))
 
 
-def test_the_methods_tell_of_distilling_even_from_the_model_folder_alone(trained, tmp_path):
+def test_the_methods_tell_of_the_distilling_and_the_rules_of_a_model_folder(trained, tmp_path):
     model = shutil.copytree(trained / "work" / "model", tmp_path / "model")
     stored = json.loads((model / "model.json").read_bytes())
     stored["members"][0]["settings"]["folds"] = 4
     (model / "model.json").write_text(json.dumps(stored), encoding="utf-8")
+    write_declarations(model, replace(read_declarations(model), rules={"close_cm": 12}))
     data = shutil.copytree(trained / "data", tmp_path / "data", ignore=shutil.ignore_patterns("train*"))
     keep_rows(data / "test.csv", slice(1))
     egogat("report", "--model", model, "--data", data, "--out", tmp_path / "report.html", "--set=workers=1")
-    assert "It was distilled from the 4 networks" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "It was distilled from the 4 networks" in page and "centres were within 12 cm" in page
 
 
 @pytest.mark.parametrize("kind", ["false", "missed"])

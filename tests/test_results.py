@@ -15,7 +15,7 @@ from lib.data.video import Correction, Landmark, Video
 from lib.errors import InputError
 from lib.results.files import as_labels, for_spreadsheet
 from lib.results.measures import bin_edges, measure
-from lib.results.series import HELD_OUT, Findings, Series, by_animal, who
+from lib.results.series import HELD_OUT, MODEL, Findings, Series, by_animal, who
 from lib.results.tables import Options
 
 SPANS = st.lists(st.tuples(st.integers(0, FRAMES), st.integers(0, FRAMES)).map(sorted), max_size=6)
@@ -45,7 +45,7 @@ def test_bins_agree_with_counting_frames(spans, covered, bin_s):
     inside = as_mask(merged([[480, 520], *covered]), FRAMES)
     active = as_mask(merged(spans), FRAMES) & inside
     findings = scored(sniffs(*runs(active).tolist()), scored=runs(inside).tolist())
-    seen = findings.tracked[2] = np.linspace(0, 1, FRAMES, dtype=np.float32)
+    seen = findings.seen[2] = np.linspace(0, 1, FRAMES, dtype=np.float32)
     edges = bin_edges(findings, bin_s)
     others = scored(sniffs((0, FRAMES))).labels
     values = measure(findings, [*others, *findings.labels, *others], edges)
@@ -79,7 +79,7 @@ def test_a_predicted_latency_does_not_depend_on_when_the_tracker_found_the_anima
 
 def test_an_intruder_that_leaves_early_does_not_void_the_time_before():
     findings = predicted(unlabelled(scored()), [(100, 150)], covered=[(0, 200)])
-    findings.tracked[2][200:] = 0
+    findings.seen[2][200:] = 0
     assert summary(findings, "total_s", "covered_s", "percent_time", "tracked_share") == (5, 20, 25, 1)
     np.testing.assert_array_equal(tables_of(findings, bin_s=30)["bins"]["total_s"], [5, np.nan, np.nan, np.nan])
 
@@ -115,6 +115,28 @@ def test_a_review_overrules_predictions_only_where_it_looked(prefer_labels):
     assert tuple(tables["summary"].loc[0, ["source", "covered_s"]]) == ("model + review", 100)
 
 
+def test_an_undirected_bout_that_is_listed_in_both_orders_is_one_bout():
+    bouts, whitelist = [(1, 2, "fight", 0, 10), (2, 1, "fight", 0, 10)], ["mouse1,mouse2,fight", "mouse2,mouse1,fight"]
+    tables = tables_of(scored(bouts, whitelist, ["fight"]))
+    assert len(tables["bouts"]) == 1 and "pairs" not in tables
+
+
+def test_a_review_does_not_bring_a_recording_s_labels_into_groups_of_predictions():
+    """People scored the first half and found 10 s. The model finds 30 s there, and a review rejected 1 s of it."""
+    findings = scored(sniffs((0, 100)), scored=[[0, 500]], corrections=[Correction(1, 2, "sniff", 290, 300)])
+    tables = tables_of(predicted(findings, [(0, 300)], source=HELD_OUT))
+    assert tables["summary"]["total_s"].tolist() == [10]
+    assert tables["groups"][["source", "total_s_mean"]].to_numpy().tolist() == [["model", 29]]
+
+
+def test_stretches_that_a_model_chose_are_reported_but_make_no_group_mean():
+    chosen = scored(sniffs((100, 140)), scored=[[100, 150]], training_only=[[100, 150]])
+    corrected = scored(sniffs((100, 140)), training_only=[[100, 150]], id=2)
+    tables = tables_of(chosen, corrected)
+    assert tables["summary"]["percent_time"].tolist() == [80, 4]
+    assert tuple(tables["groups"].loc[0, ["percent_time_mean", "missing"]]) == (4, 1)
+
+
 def test_a_behaviour_that_was_named_later_is_not_scored_before():
     findings = scored(sniffs((600, 610)), unwatched={"mouse1,mouse2,sniff": [[0, 500]]})
     assert summary(findings, "covered_s", "percent_time") == (50, 2)
@@ -139,6 +161,24 @@ def test_scored_behaviours_at_two_landmarks_give_a_preference():
     row = tables["summary"].set_index("behaviour").loc[name]
     assert (row["preference_index"], row["total_s"]) == (0.5, 40)
     np.testing.assert_array_equal(tables["bins"].query("behaviour == @name")["preference_index"], [1, 1, -1, np.nan])
+
+
+def test_a_preference_outlasts_a_review_of_one_side_and_ignores_capitals():
+    landmarks = [Landmark(name, [[0, 0]]) for name in ("familiar", "Novel")]
+    whitelist = [f"mouse1,self,at_{one.name}" for one in landmarks]
+    both = scored([(1, 1, "at_Novel", 0, 300), (1, 1, "at_familiar", 600, 700)], whitelist, landmarks=landmarks)
+    watched = [Correction(1, 1, "at_familiar", 600, 700, is_bout=True)]
+    findings = scored([(1, 1, "at_familiar", 600, 700)], whitelist[:1], scored=[[600, 700]], corrections=watched)
+    video = replace(findings.video, landmarks=landmarks)
+    findings = replace(findings, video=video, predictions=[replace(one, source=MODEL) for one in both.labels])
+    row = tables_of(findings)["summary"].set_index("behaviour").loc["at_Novel vs at_familiar"]
+    assert (row["preference_index"], row["source"]) == (0.5, "model + review")
+
+
+def test_groups_give_every_cause_of_an_na():
+    at_chance = predicted(unlabelled(scored()), [], is_at_chance=True, note="at chance")
+    broken = Findings(Video(3, "lab", "test", 10.0), [Series.blank((1, 2), "sniff", (), "unusable")], [])
+    assert tables_of(at_chance, broken)["groups"]["note"].tolist() == ["at chance; unusable"]
 
 
 def test_group_means_leave_out_what_is_unknown():
@@ -173,6 +213,8 @@ def test_groups_pool_by_roles_that_recur():
     assert roles == {"host": 7.6, "guest": 0}
     individuals = attack_times(attacks(1, 1, **cast("m1", "m2")), attacks(2, 1, **cast("m3", "m4")))
     assert individuals == {"mouse1": 7.6, "mouse2": 0}
+    residents = attack_times(attacks(1, 1, **cast("m1", "guest")), attacks(2, 1, **cast("m3", "guest")))
+    assert residents == {"mouse1": 7.6, "guest": 0}
 
 
 def test_groups_are_compared_on_one_source():

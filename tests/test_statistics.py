@@ -65,6 +65,17 @@ def test_animals_in_both_groups_get_a_paired_test():
     assert_agrees(row, stats.ttest_rel([13, 35, 54], [10, 30, 50]))
 
 
+def test_two_labs_that_number_their_animals_alike_have_different_animals():
+    times = {"north": [10, 12, 17], "south": [20, 31, 24]}
+    recordings = [
+        scored(sniffs((0, 10 * seconds)), id=seconds, lab=lab, subjects={"1": str(animal)})
+        for lab, own in times.items()
+        for animal, seconds in enumerate(own)
+    ]
+    row = rows_for("percent_time", recordings, by=["lab_id"]).iloc[0]
+    assert_agrees(row, stats.ttest_ind(times["south"], times["north"], equal_var=False))
+
+
 def test_two_columns_compare_groups_that_differ_in_one():
     cells = [(group, sex) for group in ("control", "treated") for sex in ("f", "m")] * 2 + [("", "f")]
     recordings = [recording(n, 1 + n**2, group=group, sex=sex) for n, (group, sex) in enumerate(cells)]

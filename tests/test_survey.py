@@ -4,17 +4,19 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from constructed import FRAMES, predicted, scored, sniffs
+from constructed import FRAMES, predicted, scored, sniffs, tables_of
 from sklearn.metrics import average_precision_score
 
 from lib.data.recording import CENTER, NODES, NOSE, TAIL_BASE, Recording
 from lib.data.spans import merged
 from lib.pages.ethograms import Allowance, ethogram
+from lib.pages.groups import Groups, measures_by_group
 from lib.pages.review_queue import most_instructive, predictions_of
 from lib.pages.survey import MAP_CELLS, NOTHING, matches, precision_recall, quantiles, survey_recording
 from lib.predict.decode import Threshold, Thresholds
 from lib.predict.model_folder import Verdict
 from lib.predict.thresholds import count_by_probability
+from lib.results.tables import Options
 
 
 def walking():
@@ -87,6 +89,13 @@ def test_the_review_s_next_stretch_stands_in_the_lane_of_its_prediction():
     stretches = most_instructive([findings.entry], {1: predictions_of(findings, model)}, 1)
     lanes = ethogram(findings, walking(), stretches, Allowance(100, 10**6))[0]["rows"][0]["lanes"]
     assert (lanes["prediction"]["uncertain"], lanes["label"]["uncertain"]) == ([[600, 640, "uncertain", 0.25]], [])
+
+
+@pytest.mark.parametrize(("frames", "is_drawn"), [(601, False), (700, True)])
+def test_a_sliver_of_a_last_bin_is_no_point_of_a_time_course(frames, is_drawn):
+    findings = scored(sniffs((590, 601)), frames=frames)
+    (measure,) = measures_by_group(tables_of(findings), Groups.of([findings.video], Options()))
+    assert ("time course" in measure.panels) == is_drawn
 
 
 def test_the_survey_measures_from_the_agent_s_point_of_view():

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from matplotlib.ticker import PercentFormatter
 
 from ..data.video import Video
 from ..results.rules import PREFIX
-from ..results.series import MODEL, NO_SOURCE, RULE, recording_name
+from ..results.series import recording_name
 from ..results.tables import Options, group_columns
 from .figures import INK, MAX_VECTOR_DOTS, MUTED, PALETTE, Colours, embed_panel, label, panel
 
 MAX_DRAWN = 16  # behaviours with figures, and as many rules
 MAX_TESTS = 40  # listed for one behaviour
 MAX_POINTS = 120  # of a time course
+MIN_LAST_BIN = 0.1  # of the fullest bin's time; a few frames at the end of a video would read 0% or 100%
 EVERYONE = "all"
 MEASURE_NAMES = {
     "percent_time": "% of time",
@@ -27,16 +29,6 @@ MEASURE_NAMES = {
     "distance_cm": "distance (cm)",
     "speed_cm_s": "speed (cm/s)",
     "preference_index": "preference index",
-}
-RULE_MEANINGS = {  # by the start of a rule's name
-    "moving": "its centre moves",
-    "immobile": "it stays still",
-    "close": "the two are close together",
-    "nose_to_nose": "their noses are close",
-    "nose_to_rear": "its nose is at the other's rear",
-    "following": "it moves after the other",
-    "near_": "it is near the landmark and faces it",
-    "in_": "it is inside the zone",
 }
 SUBJECT = ["lab_id", "behaviour", "animal"]
 
@@ -52,16 +44,42 @@ class Groups:
     @staticmethod
     def of(videos: Sequence[Video], options: Options) -> "Groups":
         cells = group_columns(videos, options)
-        has_value = cells != ""
-        columns = [column for column in cells if has_value[column].any()]
+        columns = [column for column in cells if (cells[column] != "").any()]
         names = _group_names(cells, columns)
         shown = sorted(name for name, _ in Counter(names).most_common(len(PALETTE)))
-        if columns and (blank := ", ".join(f"no {column}" for column in columns)) in shown:
-            colours = dict(zip([name for name in shown if name != blank], PALETTE)) | {blank: MUTED}
-        else:
-            colours = dict(zip(shown, PALETTE))
-        ungrouped = [recording_name(video) for video, has in zip(videos, has_value[columns].all(axis=1)) if not has]
+        blank = ", ".join(f"no {column}" for column in columns)
+        colours = dict(zip([name for name in shown if name != blank], PALETTE))
+        if blank in shown:
+            colours[blank] = MUTED
+        is_ungrouped = (cells[columns] == "").any(axis=1)
+        ungrouped = list(map(recording_name, compress(videos, is_ungrouped)))
         return Groups(columns, names, colours, sorted(set(names) - set(shown)), ungrouped)
+
+
+@dataclass
+class Measure:
+    """One behaviour of one animal or pair, with its rows of the tables. `shown_as` names their groups."""
+
+    lab: str
+    behaviour: str
+    animal: str
+    means: pd.DataFrame
+    animals: pd.DataFrame
+    bins: pd.DataFrame
+    curves: pd.DataFrame
+    tests: pd.DataFrame
+    panels: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.source, self.note = self.means.iloc[0][["source", "note"]]
+        self.is_rule = self.behaviour.startswith(PREFIX)
+        self.main = "preference_index" if self.animals["preference_index"].notna().any() else "percent_time"
+        self.listed_tests = self.tests[self.tests["p"].rank(method="first", na_option="bottom") <= MAX_TESTS]
+
+    def lacking(self, recordings: dict[str, str]) -> list[str]:
+        """Who is without a value. An animal without an id goes by its video's id, and readers know that by name."""
+        units = self.animals.loc[self.animals["missing"] > 0, "unit"]
+        return [recordings.get(unit.partition(" mouse")[0], unit) if " mouse" in unit else unit for unit in units]
 
 
 def _group_names(table: pd.DataFrame, columns: list[str]) -> list[str]:
@@ -70,67 +88,41 @@ def _group_names(table: pd.DataFrame, columns: list[str]) -> list[str]:
     return [", ".join(cell or f"no {column}" for cell, column in zip(row, columns)) or EVERYONE for row in rows]
 
 
-def measures_by_group(tables: dict[str, pd.DataFrame], groups: Groups) -> list[dict[str, Any]]:
-    """What the page says of each behaviour of each animal or pair. The rules come last."""
-    parts = {}
-    for name in ("groups", "animals", "group_bins", "survival"):
-        table = tables[name].assign(shown_as=_group_names(tables[name], groups.columns))
+def measures_by_group(tables: dict[str, pd.DataFrame], groups: Groups) -> list[Measure]:
+    """The rules come last. Preferences are the first to get figures, and then the commonest behaviours."""
+
+    def by_subject(table: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+        table = table.assign(shown_as=_group_names(table, groups.columns))
         in_order = pd.concat(table[table["shown_as"] == group] for group in groups.colours)
-        parts[name] = dict(list(in_order.groupby(SUBJECT)))
-    subject = [column for column in SUBJECT if column in tables["comparisons"]]
+        return dict(list(in_order.groupby(SUBJECT)))
+
+    parts = [by_subject(tables[name]) for name in ("groups", "animals", "group_bins", "survival")]
+    subject = [column for column in SUBJECT if column in tables["comparisons"]]  # no lab, where labs are the groups
     tests = dict(list(tables["comparisons"].groupby(subject)))
-    notes = tables["summary"].groupby(SUBJECT[:2])["note"].unique()
-    names = dict(zip(tables["recordings"]["video_id"].astype(str), tables["recordings"]["recording"]))
-
-    measures: list[dict[str, Any]] = []
-    for key, means in parts["groups"].items():
-        animals, source = parts["animals"][key], means["source"].iloc[0]
-        is_preference = means["preference_index_mean"].notna().any()
-        main = "preference_index" if is_preference else "percent_time"
+    measures = []
+    for key in parts[0]:
+        means, animals, bins, curves = (part.get(key, pd.DataFrame()) for part in parts)
         own_tests = tests.get(key[-len(subject) :], tables["comparisons"][:0])
-        is_rule = source == RULE or key[1].startswith(PREFIX)
-        measures.append(
-            dict(zip(SUBJECT, key))
-            | {
-                "source": source,
-                "is_rule": is_rule,
-                "meaning": next((text for name, text in RULE_MEANINGS.items() if key[1].startswith(PREFIX + name)), ""),
-                "main": main,
-                "rank": (not is_preference, -np.nan_to_num(animals["total_s"].sum())),
-                "means": means[["shown_as", "animals", f"{main}_mean", f"{main}_sem"]].to_numpy().tolist(),
-                "notes": sorted(filter(None, notes.get(key[:2], []))) if source in (MODEL, NO_SOURCE) else [],
-                "lacking": [_unit_name(unit, names) for unit in animals.loc[animals["missing"] > 0, "unit"]],
-                "tests": own_tests.loc[own_tests["p"].rank(method="first", na_option="bottom") <= MAX_TESTS],
-                "test_count": len(own_tests),
-                "smallest_p": own_tests["p_adjusted"].min(),
-                "panels": {},
-            }
-        )
+        measures.append(Measure(*key, means=means, animals=animals, bins=bins, curves=curves, tests=own_tests))
+    ranked = sorted(measures, key=lambda one: (one.main == "percent_time", -one.animals["total_s"].sum()))
     for is_rule in (False, True):
-        known = [one for one in measures if one["is_rule"] == is_rule and one["source"] != NO_SOURCE]
-        for one in sorted(known, key=lambda one: one["rank"])[:MAX_DRAWN]:
-            key = tuple(one[column] for column in SUBJECT)
-            if key in parts["survival"]:
-                one["panels"] = _panels(one, {name: part[key] for name, part in parts.items()}, groups.colours)
-    return sorted(measures, key=lambda one: one["is_rule"])
+        for one in [one for one in ranked if one.is_rule == is_rule and len(one.curves)][:MAX_DRAWN]:
+            one.panels = _panels(one, groups.colours)
+    return sorted(measures, key=lambda one: one.is_rule)
 
 
-def _unit_name(unit: str, recordings: dict[str, str]) -> str:
-    """An animal without an id goes by its video's id and its number; readers know the recording's name."""
-    video, separator, _ = unit.partition(" mouse")
-    return recordings.get(video, unit) if separator else unit
-
-
-def _panels(measure: dict[str, Any], tables: dict[str, pd.DataFrame], colours: Colours) -> dict[str, str]:
-    heading = [measure["behaviour"], f"{measure['animal']} ({measure['source']})"]
-    animals, main = tables["animals"], measure["main"]
-    panels = {MEASURE_NAMES[main]: _dots(heading, animals, main, colours)}
-    if tables["group_bins"]["bin"].max() > 1:
-        panels["time course"] = _time_course(heading, tables["group_bins"], main, colours)
-    if animals["distance_cm"].notna().any():
-        panels["distance"] = _dots(heading, animals, "distance_cm", colours)
-    elif main == "percent_time":
-        panels["latency"] = _survival(heading, tables["survival"], colours)
+def _panels(measure: Measure, colours: Colours) -> dict[str, str]:
+    heading = [measure.behaviour, f"{measure.animal} ({measure.source})"]
+    panels = {MEASURE_NAMES[measure.main]: _dots(heading, measure.animals, measure.main, colours)}
+    covered_s = measure.bins["covered_s_mean"]
+    last_bin = measure.bins.loc[covered_s >= MIN_LAST_BIN * covered_s.max(), "bin"].max()
+    if last_bin > 1:
+        bins = measure.bins[measure.bins["bin"] <= last_bin]
+        panels["time course"] = _time_course(heading, bins, measure.main, colours)
+    if measure.animals["distance_cm"].notna().any():
+        panels["distance"] = _dots(heading, measure.animals, "distance_cm", colours)
+    elif measure.main == "percent_time":
+        panels["latency"] = _survival(heading, measure.curves, colours)
     return panels
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,12 @@ import pandas as pd
 from ..config import VERSION, Settings
 from ..evaluate.metric import f1_interval, score_table
 from ..io.files import read_json
-from ..predict.decode import ALL_LABS
-from ..predict.model_folder import STORED_STAGES, Model, Verdict
-from ..results.measures import RecordingRows
-from ..results.rules import describe_rules
+from ..predict.model_folder import STORED_STAGES, Model
+from ..results.rules import define_rule, describe_rules
 from ..results.series import MODEL_LABELLED, NO_SOURCE
 from ..results.sources import RecordingJob, Sources
 from ..results.statistics import describe_tests
-from ..results.tables import Options, join_tables, recording_rows
+from ..results.tables import Options, RecordingRows, join_tables, recording_rows
 from . import report_figures as draw
 from .ethograms import Allowance, Ethogram, ethogram
 from .figures import Colours, colour, figure_style
@@ -82,9 +81,8 @@ def write_report(
                 place["number"] = clips.add(clip)
     tables = join_tables(rows, options)
     groups = Groups.of([one.video for one in rows], options)
-    recordings = tables["recordings"].assign(
-        group=groups.of_video, has_ethogram=[i in ethograms for i in range(len(rows))]
-    )
+    recordings = tables["recordings"].assign(group=groups.of_video)
+    recordings["has_ethogram"] = recordings.index.isin(ethograms)
     agreement = _held_out_agreement(sources, recordings)
     frames = survey.totals["frames"]
     commonest = sorted(frames, key=lambda action: (-frames[action], action))
@@ -106,6 +104,8 @@ def write_report(
         groups=groups,
         measures=measures,
         measure_names=MEASURE_NAMES,
+        define_rule=partial(define_rule, sources.declarations()),
+        recording_names=dict(zip(recordings["video_id"].astype(str), recordings["recording"])),
         test_count=int(tables["comparisons"]["p"].count()),
         ethograms=shown,
         choices=_choices(shown),
@@ -114,7 +114,7 @@ def write_report(
         not_drawn=commonest[MAX_ACTIONS:],
         recordings=_problems_first(recordings)[:MAX_RECORDING_ROWS].to_dict("records"),
         methods={
-            "rules": describe_rules(sources.dataset.declarations, set(tables["summary"]["behaviour"])),
+            "rules": describe_rules(sources.declarations(), tables["summary"]["behaviour"].unique()),
             "statistics": describe_tests(tables["comparisons"]),
         },
         settings=model.settings if model else sources.machine,
@@ -150,10 +150,9 @@ def _model_figures(
         figures["curves"] = draw.training_curves(curves)
     if agreement is None:
         return figures
-    predicted = [
-        action for action in colours if action in survey.totals["compared"] and action in set(agreement["action"])
-    ]
-    if tested := {action: colours[action] for action in predicted if survey.totals["compared"][action]}:
+    compared, judged = survey.totals["compared"], set(agreement["action"])
+    predicted = [action for action in colours if action in compared and action in judged]
+    if tested := {action: colours[action] for action in predicted if compared[action]}:
         figures["precision_recall"] = draw.precision_recall_curves(survey, agreement, tested)
         figures["confusion"] = draw.confusion(survey, predicted)
         figures["times"] = draw.time_by_recording(agreement, list(tested), groups.colours)
@@ -181,25 +180,27 @@ def _scores(model: Model, survey: Survey, agreement: pd.DataFrame | None, labs: 
     """A row for each behaviour of each lab, the commonest first. Without a held-out bout its scores are unknown."""
     rows = []
     for lab in sorted(labs):
-        verdicts = model.verdicts.get(lab, model.verdicts.get(ALL_LABS)) or dict.fromkeys(
-            model.thresholds.of(lab), Verdict()
-        )
-        for action, verdict in sorted(verdicts.items(), key=lambda item: (-(item[1].bouts or 0), item[0])):
-            row = dict.fromkeys(("precision", "recall", "low", "high", "bout_f1"), np.nan)
-            if agreement is not None and verdict.bouts:
+        verdicts = {action: model.verdict(lab, action) for action in model.thresholds.of(lab)}
+        for action in sorted(verdicts, key=lambda action: (-(verdicts[action].bouts or 0), action)):
+            row = {"lab": lab, "action": action, **vars(verdicts[action])}
+            row |= dict.fromkeys(("precision", "recall", "low", "high", "bout_f1"), np.nan)
+            matched, bouts = survey.totals["matches"].get((lab, action), (0, 0))
+            if agreement is not None and verdicts[action].bouts and bouts:
                 own = agreement[(agreement["lab"] == lab) & (agreement["action"] == action)]
-                matched, bouts = survey.totals["matches"].get((lab, action), (0, 0))
-                if len(own) and bouts:
+                if len(own):
                     row |= score_table(own).iloc[0][["precision", "recall"]].to_dict()
                     row["low"], row["high"] = f1_interval(own)
                     row["bout_f1"] = matched / bouts
-            rows.append({"lab": lab, "action": action, **vars(verdict), **row})
+            rows.append(row)
     return rows
 
 
 def _describe_model(model: Model, sources: Sources, scores: list[dict[str, Any]]) -> dict[str, Any]:
     """For the methods. Of a model that comes without its work folder, less is known."""
     defaults = Settings().of(*STORED_STAGES)
+    changed = {name: value for name, value in model.settings.of(*STORED_STAGES).items() if value != defaults[name]}
+    for lab, name, value in changed.pop("by_lab", ()):
+        changed[f"{lab}.{name}"] = value
     record = read_json(sources.run.record) if sources.run else {}
     blocks = read_json(sources.trainings[0].record)["folds"] if sources.trainings else []
     folds = {(video, fold) for video, _, _, fold in blocks}
@@ -216,9 +217,7 @@ def _describe_model(model: Model, sources: Sources, scores: list[dict[str, Any]]
         "folds": len({fold for _, fold in folds}),
         "has_blocks": len(folds) > len({video for video, _ in folds}),
         "learnt_from": len(model.data.tracks),
-        "changed": {
-            name: value for name, value in model.settings.of(*STORED_STAGES).items() if value != defaults[name]
-        },
+        "changed": changed,
         "held_out": len(record.get("held_out", ())),
         "mean_f1": np.mean(known) if known else None,
         "outside": len(record.get("outside", ())),

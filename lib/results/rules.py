@@ -4,10 +4,9 @@ Each rule gives a margin for every frame: 0 or more where it holds, negative whe
 animal is not there. docs/results.md defines them.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, permutations
-from typing import Any
+from itertools import combinations, permutations, product
 
 import numpy as np
 
@@ -39,9 +38,10 @@ GENERAL_DEFINITION = (
 )
 DEFINITIONS = {  # by the beginning of a rule's name
     "moving": "An animal was moving while its centre was faster than {moving_cm_s}.",
-    "immobile": "It was immobile while centre and nose were slower than {immobile_cm_s} for at least {min_immobile_s}.",
+    "immobile": "An animal was immobile while its centre and nose were slower than {immobile_cm_s} for at least "
+    "{min_immobile_s}.",
     "close": "Two animals were close while their centres were within {close_cm}.",
-    "nose_to_nose": "They were nose to nose within {nose_to_nose_cm}.",
+    "nose_to_nose": "Nose to nose meant two noses within {nose_to_nose_cm}.",
     "nose_to_rear": "Nose to rear meant a nose within {nose_to_rear_cm} of the other's tail base.",
     "following": "An animal was following while it moved towards the other and the other moved away, both to within "
     "{facing_degrees}, with its nose within {following_cm} of the other's tail base.",
@@ -49,50 +49,37 @@ DEFINITIONS = {  # by the beginning of a rule's name
     "to within {facing_degrees}.",
     "in_": "An animal was in a zone while its centre was inside it.",
 }
+UNDIRECTED = [f"{PREFIX}close", f"{PREFIX}nose_to_nose"]
+DIRECTED = [f"{PREFIX}nose_to_rear", f"{PREFIX}following"]
+
+Limits = dict[str, float]  # `RULE_LIMITS` for one recording, in cm and under the names that they then have
 
 
-@dataclass(frozen=True)
-class Limits:
-    """`RULE_LIMITS` for one recording, whose body length turns them into cm."""
-
-    step_cm: float
-    moving_cm_s: float
-    immobile_cm_s: float
-    close_cm: float
-    nose_to_nose_cm: float
-    nose_to_rear_cm: float
-    following_cm: float
-    near_cm: float
-    facing_degrees: float
-    min_bout_s: float
-    min_immobile_s: float
-
-    @staticmethod
-    def of(declared: Mapping[str, Any], body_length_cm: float) -> "Limits":
-        return Limits(
-            **{
-                in_cm(name): float(value if name == in_cm(name) else value * body_length_cm)
-                for name, value in _limits_in_force(declared).items()
-            }
-        )
-
-
-def _limits_in_force(declared: Mapping[str, Any]) -> dict[str, float]:
+def _limits_in_force(declarations: Declarations) -> dict[str, float]:
+    """Each under the name of the unit in which it was given."""
+    declared = declarations.rules
     names = {(in_cm(name) if in_cm(name) in declared else name): default for name, default in RULE_LIMITS.items()}
     return {name: declared.get(name, default) for name, default in names.items()}
 
 
+def define_rule(declarations: Declarations, behaviour: str) -> str:
+    """A rule in words, with its limits. Any other behaviour has none."""
+    texts = [text for rule, text in DEFINITIONS.items() if behaviour.startswith(PREFIX + rule)]
+    return _with_limits("".join(texts), declarations)
+
+
 def describe_rules(declarations: Declarations, behaviours: Iterable[str]) -> str:
-    """For a methods paragraph: the rules among these behaviours, with their limits."""
-    limits = {in_cm(name): _with_unit(name, value) for name, value in _limits_in_force(declarations.rules).items()}
-    used = {name.removeprefix(PREFIX) for name in behaviours if name.startswith(PREFIX)}
-    definitions = [text for rule, text in DEFINITIONS.items() if any(name.startswith(rule) for name in used)]
-    return " ".join([GENERAL_DEFINITION, *definitions]).format(smooth_s=SMOOTH_S, **limits)
+    """For a methods paragraph: the rules among these behaviours."""
+    definitions = dict.fromkeys(define_rule(declarations, behaviour) for behaviour in behaviours)
+    return " ".join([_with_limits(GENERAL_DEFINITION, declarations), *filter(None, definitions)])
 
 
-def _with_unit(name: str, value: float) -> str:
-    unit = next(words for ending, words in UNITS.items() if name.endswith(ending))
-    return f"{value:g} {unit.replace('lengths', 'length') if value == 1 else unit}"
+def _with_limits(text: str, declarations: Declarations) -> str:
+    limits = {}
+    for name, value in _limits_in_force(declarations).items():
+        unit = next(words for ending, words in UNITS.items() if name.endswith(ending))
+        limits[in_cm(name)] = f"{value:g} {unit.replace('lengths', 'length') if value == 1 else unit}"
+    return text.format(smooth_s=SMOOTH_S, **limits)
 
 
 @dataclass(frozen=True)
@@ -161,107 +148,76 @@ def _path(center: np.ndarray, step_cm: float) -> np.ndarray:
     return path
 
 
-def _facing(direction: np.ndarray, offset: np.ndarray, limits: Limits) -> np.ndarray:
-    return limits.facing_degrees - np.abs(np.angle(offset * direction.conj(), deg=True))
+def _margin(rule: str, agent: Body, target: Body, landmarks: Sequence[Landmark], limits: Limits) -> np.ndarray:
+    def near(limit: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return limits[limit] - np.abs(first - second)
 
+    def facing(direction: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        return limits["facing_degrees"] - np.abs(np.angle(offset * direction.conj(), deg=True))
 
-def _moving(body: Body, limits: Limits) -> np.ndarray:
-    return np.abs(body.velocity) - limits.moving_cm_s
+    def moving(body: Body) -> np.ndarray:
+        return np.abs(body.velocity) - limits["moving_cm_s"]
 
-
-def _immobile(body: Body, limits: Limits) -> np.ndarray:
-    return limits.immobile_cm_s - np.maximum(np.abs(body.velocity), body.nose_speed)
-
-
-def _close(agent: Body, target: Body, limits: Limits) -> np.ndarray:
-    return limits.close_cm - np.abs(target.center - agent.center)
-
-
-def _nose_to_nose(agent: Body, target: Body, limits: Limits) -> np.ndarray:
-    return limits.nose_to_nose_cm - np.abs(target.nose - agent.nose)
-
-
-def _nose_to_rear(agent: Body, target: Body, limits: Limits) -> np.ndarray:
-    return limits.nose_to_rear_cm - np.abs(target.tail_base - agent.nose)
-
-
-def _following(agent: Body, target: Body, limits: Limits) -> np.ndarray:
-    margins = [
-        limits.following_cm - np.abs(target.tail_base - agent.nose),
-        _moving(agent, limits),
-        _moving(target, limits),
-        _facing(agent.velocity, target.center - agent.center, limits),
-        _facing(target.velocity, target.center - agent.center, limits),
-    ]
-    return np.min(margins, axis=0)
-
-
-def _near(body: Body, landmark: Landmark, limits: Limits) -> np.ndarray:
-    """Facing is judged from the neck, since the nose may be over the landmark or past it."""
-    facing = _facing(body.nose - body.neck, middle_of(landmark) - body.neck, limits)
-    return np.minimum(limits.near_cm - distance_to(landmark, body.nose), facing)
-
-
-def _inside(body: Body, landmark: Landmark, limits: Limits) -> np.ndarray:
-    return -distance_to(landmark, body.center)
-
-
-OWN_RULES = {"moving": _moving, "immobile": _immobile}
-UNDIRECTED_RULES = {"close": _close, "nose_to_nose": _nose_to_nose}
-DIRECTED_RULES = {"nose_to_rear": _nose_to_rear, "following": _following}
-
-
-def _landmark_rules(
-    landmarks: Sequence[Landmark],
-) -> dict[str, tuple[Callable[[Body, Landmark, Limits], np.ndarray], Landmark]]:
-    """By name. One is near a point and in a zone, and a circle may be either an object or a zone."""
-    near = {f"near_{one.name}": (_near, one) for one in landmarks if len(one.points) == 1}
-    return near | {f"in_{one.name}": (_inside, one) for one in landmarks if len(one.points) > 1 or one.radius}
+    match rule:
+        case "moving":
+            return moving(agent)
+        case "immobile":
+            return limits["immobile_cm_s"] - np.maximum(np.abs(agent.velocity), agent.nose_speed)
+        case "close":
+            return near("close_cm", agent.center, target.center)
+        case "nose_to_nose":
+            return near("nose_to_nose_cm", agent.nose, target.nose)
+        case "nose_to_rear":
+            return near("nose_to_rear_cm", agent.nose, target.tail_base)
+        case "following":
+            offset = target.center - agent.center
+            in_line = facing(agent.velocity, offset), facing(target.velocity, offset)
+            behind = near("following_cm", agent.nose, target.tail_base)
+            return np.min([moving(agent), moving(target), *in_line, behind], axis=0)
+    place, _, name = rule.partition("_")
+    landmark = next(one for one in landmarks if one.name == name)
+    if place == "in":
+        return -distance_to(landmark, agent.center)
+    # Facing is judged from the neck, since the nose may be over the landmark or past it.
+    towards = facing(agent.nose - agent.neck, middle_of(landmark) - agent.neck)
+    return np.minimum(limits["near_cm"] - distance_to(landmark, agent.nose), towards)
 
 
 def blank_rules(video: Video, animals: Sequence[int], note: str) -> list[Series]:
-    """A series of which nothing is known, for each rule that applies to these animals."""
-    undirected = [PREFIX + name for name in UNDIRECTED_RULES]
-    kinds = [
-        ([(animal, animal) for animal in animals], [*OWN_RULES, *_landmark_rules(video.landmarks)]),
-        (list(combinations(animals, 2)), list(UNDIRECTED_RULES)),
-        (list(permutations(animals, 2)), list(DIRECTED_RULES)),
-    ]
-    return [
-        Series.blank(pair, PREFIX + name, undirected, note)
-        for pairs, names in kinds
-        for pair in pairs
-        for name in names
-    ]
+    """A series of which nothing is known, for each rule that applies to these animals.
+
+    One is near a point and in a zone, and a circle may be either an object or a zone.
+    """
+    own = [f"{PREFIX}moving", f"{PREFIX}immobile"]
+    own += [f"{PREFIX}near_{one.name}" for one in video.landmarks if len(one.points) == 1]
+    own += [f"{PREFIX}in_{one.name}" for one in video.landmarks if len(one.points) > 1 or one.radius]
+    rules = [((animal, animal), action) for animal in animals for action in own]
+    rules += product(combinations(animals, 2), UNDIRECTED)
+    rules += product(permutations(animals, 2), DIRECTED)
+    return [Series.blank(pair, action, UNDIRECTED, note) for pair, action in rules]
 
 
 def rule_series(entry: Entry, recording: Recording, declarations: Declarations) -> list[Series]:
-    limits, fps = Limits.of(declarations.rules, recording.body_length_cm), recording.fps
+    limits = {
+        in_cm(name): float(value if name == in_cm(name) else value * recording.body_length_cm)
+        for name, value in _limits_in_force(declarations).items()
+    }
     bodies = {animal: Body.of(entry, recording, animal) for animal in recording.animals}
-    landmark_rules = _landmark_rules(recording.landmarks)
-
-    def margin_of(name: str, agent: Body, target: Body) -> np.ndarray:
-        if name in OWN_RULES:
-            return OWN_RULES[name](agent, limits)
-        if name in landmark_rules:
-            rule, landmark = landmark_rules[name]
-            return rule(agent, landmark, limits)
-        return (UNDIRECTED_RULES | DIRECTED_RULES)[name](agent, target, limits)
 
     def applied(blank: Series) -> Series:
-        name, agent = blank.action.removeprefix(PREFIX), bodies[blank.pair[0]]
-        margin = margin_of(name, agent, bodies[blank.pair[1]])
+        rule = blank.action.removeprefix(PREFIX)
+        agent, target = (bodies[animal] for animal in blank.pair)
+        margin = _margin(rule, agent, target, recording.landmarks, limits)
         if not len(covered := runs(~np.isnan(margin))):
             return blank
-        bouts = within(merged(runs(margin >= 0), round(limits.min_bout_s * fps)), covered)
-        shortest = round((limits.min_immobile_s if name == "immobile" else limits.min_bout_s) * fps)
-        found = replace(
-            blank, source=RULE, covered=covered, bouts=bouts[bouts[:, 1] - bouts[:, 0] >= shortest], note=""
-        )
-        if name != "moving":
+        bouts = within(merged(runs(margin >= 0), round(limits["min_bout_s"] * recording.fps)), covered)
+        shortest = round(limits["min_immobile_s" if rule == "immobile" else "min_bout_s"] * recording.fps)
+        bouts = bouts[bouts[:, 1] - bouts[:, 0] >= shortest]
+        found = replace(blank, source=RULE, covered=covered, bouts=bouts, note="")
+        if rule != "moving":
             return found
         note = NO_SCALE if entry.video.px_per_cm is None else ""
-        return replace(found, path_cm=_path(agent.center, limits.step_cm), note=note)
+        return replace(found, path_cm=_path(agent.center, limits["step_cm"]), note=note)
 
     blanks = blank_rules(entry.video, recording.animals, "the points that it needs are never tracked together")
     return [applied(blank) for blank in blanks]

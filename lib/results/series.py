@@ -1,16 +1,15 @@
 """What is known of one recording: a series for each behaviour of each animal or pair, and which of them is reported."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..data.catalogue import Bout, Entry
-from ..data.recording import BODY_NODES, Recording
-from ..data.spans import merged, no_spans, outside, within
+from ..data.spans import merged, no_spans, outside, total, within
 from ..data.video import Pair, Video
 
 if TYPE_CHECKING:
@@ -20,7 +19,10 @@ LABELS, HELD_OUT, MODEL, RULE, NO_SOURCE = "labels", "held-out", "model", "rule"
 MODEL_LABELLED = "model-labelled"  # labels that a model wrote
 REVIEWED = "model + review"  # predictions, with people's decisions laid over them
 
-Tracked = dict[int, np.ndarray]  # mouse number -> float32 [frames]: the share of its body's points that were seen
+
+def kind_of(source: str) -> str:
+    """Sources of one kind can be compared with each other. Whatever a model had a hand in is of the kind `MODEL`."""
+    return source if source in (LABELS, RULE, NO_SOURCE) else MODEL
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,12 @@ class Series:
     def unknown(self, note: str) -> "Series":
         return Series(self.actors, self.targets, self.action, self.pair, note=note)
 
+    def during(self, spans: np.ndarray) -> "Series":
+        """What it says of only this time."""
+        if not len(covered := within(self.covered, spans)):
+            return self.unknown(self.note)
+        return replace(self, covered=covered, bouts=within(self.bouts, covered))
+
     @property
     def key(self) -> tuple[Pair, str]:
         return self.pair, self.action
@@ -69,7 +77,7 @@ class Findings:
     expected: list[Series]  # blank: what gets a row even if nothing is known of it, with the reason in its note
     warnings: list[str]
     entry: Entry | None = None  # None: the recording cannot be used
-    tracked: Tracked = field(default_factory=dict)
+    seen: dict[int, np.ndarray] = field(default_factory=dict)  # by mouse, [frames]: the share of its points
     labels: list[Series] = field(default_factory=list)
     predictions: list[Series] = field(default_factory=list)  # never by a network that learnt from these labels
     rules: list[Series] = field(default_factory=list)
@@ -80,23 +88,24 @@ class Findings:
         """The frames to analyse. One frame stands in where the recording's length is unknown."""
         return self.entry.window() if self.entry else (0, 1)
 
-    @cached_property
-    def seen_before(self) -> dict[int, np.ndarray]:
-        """For each animal, `tracked` summed over the frames before each frame."""
-        return {animal: np.append(0, shares.cumsum(dtype=np.float64)) for animal, shares in self.tracked.items()}
-
     def reported(self, prefer_labels: bool = True) -> list[Series]:
         """Each behaviour of each pair once, from the preferred source if that knows anything."""
-        labels = self.labels
         predictions = [one.unknown(one.note) if one.is_at_chance else one for one in self.predictions]
         if self.video.corrections:
-            by_key = {one.key: one for one in labels}
-            predictions = [self._reviewed(one, by_key.get(one.key), prefer_labels) for one in predictions]
+            labels = {one.key: one for one in self.labels}
+            predictions = [self._reviewed(one, labels.get(one.key), prefer_labels) for one in predictions]
             prefer_labels = False
-        sources = predictions + labels if prefer_labels else labels + predictions
-        ranked = sorted(self.expected + sources, key=lambda series: series.is_known)
-        chosen = {series.key: series for series in ranked}
-        return [chosen[key] for key in sorted(chosen)]
+        best_last = self.expected + (predictions + self.labels if prefer_labels else self.labels + predictions)
+        chosen = {one.key: one for one in sorted(best_last, key=lambda one: one.is_known)}
+        # An undirected behaviour may be listed for a pair in both orders.
+        return _joined_by([chosen[key] for key in sorted(chosen)], lambda one: (one.actors, one.targets, one.action))
+
+    def if_fair(self, series: Series) -> Series:
+        """Labels are no fair sample of a recording if most of their time was chosen by a model, for review."""
+        chosen = within(series.covered, merged(self.video.training_only))
+        if series.source == LABELS and 2 * total(chosen) > total(series.covered):
+            return series.unknown("scored mostly in stretches that a model chose, which are no fair sample")
+        return series
 
     def _reviewed(self, predicted: Series, labels: Series | None, prefer_labels: bool) -> Series:
         """The predictions, overruled by all the labels if those are preferred, and else where they were reviewed."""
@@ -118,11 +127,6 @@ class Findings:
         return [(one, predicted[one.key]) for one in self.labels if one.key in predicted and one.source == LABELS]
 
 
-def tracked_shares(recording: Recording) -> Tracked:
-    counts = np.einsum("fan->af", recording.seen.take(BODY_NODES, axis=2).view(np.uint8))
-    return dict(zip(recording.animals, counts / np.float32(len(BODY_NODES))))
-
-
 def labelled_series(entry: Entry, undirected: Container[str]) -> list[Series]:
     if entry.bouts is None or not entry.scored_spans():
         return []
@@ -131,25 +135,21 @@ def labelled_series(entry: Entry, undirected: Container[str]) -> list[Series]:
     series = []
     for pair, actions in entry.scored_actions().items():
         for action in actions:
-            covered, bouts = scored, merged(spans[pair, action])
-            if unwatched := entry.video.unwatched_spans(pair, action):
-                covered, bouts = outside(covered, unwatched), outside(bouts, unwatched)
-            if len(covered):
-                series.append(
-                    replace(Series.blank(pair, action, undirected), source=source, covered=covered, bouts=bouts)
-                )
-    return series
+            blank = Series.blank(pair, action, undirected)
+            whole = replace(blank, source=source, covered=scored, bouts=merged(spans[pair, action]))
+            series.append(whole.during(outside(scored, entry.video.unwatched_spans(pair, action))))
+    return [one for one in series if one.is_known]
 
 
-def predicted_series(detection: "Detection", undirected: Container[str], source: str) -> list[Series]:
-    blanks = [Series.blank(detection.pair, action, undirected) for action in detection.actions]
-    if not len(detection.covered):
-        return [blank.unknown("unusable tracking: too few of an animal's points") for blank in blanks]
-    spans = _spans_by_key(detection.bouts)
-    return [
-        replace(blank, source=source, covered=detection.covered, bouts=merged(spans[blank.key]), probability=row)
-        for blank, row in zip(blanks, detection.probabilities)
-    ]
+def predicted_series(detections: Iterable["Detection"], undirected: Container[str], source: str) -> Iterator[Series]:
+    for detection in detections:
+        covered, spans = detection.covered, _spans_by_key(detection.bouts)
+        for action, probability in zip(detection.actions, detection.probabilities):
+            blank = Series.blank(detection.pair, action, undirected)
+            found = replace(
+                blank, source=source, covered=covered, bouts=merged(spans[blank.key]), probability=probability
+            )
+            yield found if len(covered) else blank.unknown("unusable tracking: too few of an animal's points")
 
 
 def _spans_by_key(bouts: Iterable[Bout]) -> dict[tuple[Pair, str], list[tuple[int, int]]]:
@@ -161,9 +161,13 @@ def _spans_by_key(bouts: Iterable[Bout]) -> dict[tuple[Pair, str], list[tuple[in
 
 def by_animal(series: Iterable[Series]) -> list[Series]:
     """One series for each animal and behaviour, whoever the target. Its `targets` are those of which it knows."""
+    return _joined_by(series, lambda one: (one.actors, one.action))
+
+
+def _joined_by(series: Iterable[Series], key: Callable[[Series], Hashable]) -> list[Series]:
     alike = defaultdict(list)
     for one in series:
-        alike[one.actors, one.action].append(one)
+        alike[key(one)].append(one)
     return [_joined([one for one in group if one.is_known] or group) for group in alike.values()]
 
 
@@ -171,15 +175,15 @@ def _joined(group: list[Series]) -> Series:
     """A total over several series is known only while each of them is."""
     if len(group) == 1:
         return group[0]
-    covered = reduce(within, (one.covered for one in group))
-    return replace(
+    probabilities = [one.probability for one in group if one.probability is not None]
+    whole = replace(
         group[0],
         targets=tuple(sorted({target for one in group for target in one.targets})),
-        source=group[0].source if len(covered) else NO_SOURCE,
-        covered=covered,
-        bouts=within(np.concatenate([one.bouts for one in group]), covered),
-        probability=None,
+        source=group[0].source if len({one.source for one in group}) == 1 else REVIEWED,
+        bouts=np.concatenate([one.bouts for one in group]),
+        probability=np.max(probabilities, axis=0) if probabilities else None,
     )
+    return whole.during(reduce(within, (one.covered for one in group)))
 
 
 def preferences(findings: Findings, series: Sequence[Series]) -> list[Series]:
@@ -187,21 +191,22 @@ def preferences(findings: Findings, series: Sequence[Series]) -> list[Series]:
 
     Unless the two are declared, there must be no third, and the later name comes first: novel before familiar.
     """
-    names = findings.preference or sorted((landmark.name for landmark in findings.video.landmarks), reverse=True)
+    landmarks = [landmark.name for landmark in findings.video.landmarks]
+    names = findings.preference or sorted(landmarks, key=str.casefold, reverse=True)
     aimed = defaultdict[tuple[tuple[int, ...], str], dict[str, Series]](dict)
     for one in series:
-        if name := max((name for name in names if one.action.endswith(f"_{name}")), key=len, default=""):
+        if endings := [name for name in names if one.action.endswith(f"_{name}")]:
+            name = max(endings, key=len)
             aimed[one.actors, one.action.removesuffix(name)][name] = one
-    found = []
-    for both in aimed.values():
-        if len(both) == 2:
-            first, second = (both[name] for name in names if name in both)
-            either = _joined([first, second])
-            if first.source != second.source:
-                either = either.unknown("the two do not have the same source")
-            alternatives = within(first.bouts, either.covered), within(second.bouts, either.covered)
-            found.append(replace(either, action=f"{first.action} vs {second.action}", alternatives=alternatives))
-    return found
+    return [_preference(*(own[name] for name in names if name in own)) for own in aimed.values() if len(own) == 2]
+
+
+def _preference(first: Series, second: Series) -> Series:
+    either = _joined([first, second])
+    if kind_of(first.source) != kind_of(second.source):
+        either = either.unknown("the two do not have the same source")
+    alternatives = within(first.bouts, either.covered), within(second.bouts, either.covered)
+    return replace(either, action=f"{first.action} vs {second.action}", alternatives=alternatives)
 
 
 def recording_name(video: Video) -> str:

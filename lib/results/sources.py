@@ -1,18 +1,20 @@
 """Where each recording's results come from: its labels, held-out predictions, the model, and the rules."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ..config import Settings
 from ..data.catalogue import Bout, Catalogue, Entry
 from ..data.declarations import PREFERENCE, Declarations
-from ..data.recording import Recording
-from ..data.spans import outside, within
+from ..data.recording import BODY_NODES, Recording
+from ..data.spans import outside
 from ..data.video import Video, parse_whitelist
 from ..errors import InputError
 from ..io.annotation import remark_text
@@ -23,7 +25,7 @@ from ..work.folder import WorkDir
 from ..work.poses import UNLABELLED, open_recording, open_video
 from ..work.runs import Run, Training
 from .rules import blank_rules, rule_series
-from .series import HELD_OUT, MODEL, Findings, Series, labelled_series, predicted_series, tracked_shares
+from .series import HELD_OUT, MODEL, Findings, Series, labelled_series, predicted_series
 
 if TYPE_CHECKING:
     from ..predict.decode import Detection
@@ -61,8 +63,7 @@ class Sources:
         if self.work and job.entry:
             recording = open_recording(self.work, job.entry)
             return self.findings(job, job.entry, recording), recording
-        detector = self._detector()
-        declarations = self._declarations(detector)
+        detector, declarations = self._detector(), self.declarations()
         settings = detector.model.settings if detector else self.machine
         try:
             entry, recording, remarks = open_video(self.dataset.root, job.video, declarations, settings)
@@ -76,14 +77,13 @@ class Sources:
 
     def findings(self, job: RecordingJob, entry: Entry, recording: Recording) -> Findings:
         """Of a recording that is open already."""
-        detector = self._detector()
-        declarations = self._declarations(detector)
+        detector, declarations = self._detector(), self.declarations()
         findings = Findings(
             video=entry.video,
             expected=_expected(job, entry, declarations.undirected, detector.model if detector else None),
             warnings=job.remarks,
             entry=entry,
-            tracked=tracked_shares(recording),
+            seen=_seen_shares(recording),
             labels=labelled_series(entry, declarations.undirected),
             rules=rule_series(entry, recording, declarations),
             preference=declarations.rules.get(PREFERENCE, ()),
@@ -93,9 +93,7 @@ class Sources:
         model = detector.model
 
         def as_series(source: str, detections: Iterable["Detection"]) -> list[Series]:
-            found = [
-                one for detection in detections for one in predicted_series(detection, declarations.undirected, source)
-            ]
+            found = predicted_series(detections, declarations.undirected, source)
             return [_with_verdict(one, model, entry.video.lab) for one in found]
 
         if job.held_out_bouts is not None:
@@ -119,15 +117,17 @@ class Sources:
             warnings.append("its track is one of those that the model was made from")
         return replace(findings, predictions=predictions, warnings=warnings)
 
+    def declarations(self) -> Declarations:
+        """The data set's, completed by the model's."""
+        detector = self._detector()
+        return detector.declarations(self.dataset.declarations) if detector else self.dataset.declarations
+
     def _detector(self) -> "Detector | None":
         if self.detector or self.model is None:
             return self.detector
         from ..predict.detector import load_detector
 
         return load_detector(self.model, self.machine)
-
-    def _declarations(self, detector: "Detector | None") -> Declarations:
-        return detector.declarations(self.dataset.declarations) if detector else self.dataset.declarations
 
 
 def from_data(data: Path, machine: Settings, model: Path | None = None) -> tuple[Sources, list[RecordingJob]]:
@@ -136,19 +136,17 @@ def from_data(data: Path, machine: Settings, model: Path | None = None) -> tuple
     if not dataset.videos:
         raise InputError(data, "lists no recording", "Give --data a folder that `import` made.")
     _require_preferred_landmarks(dataset)
-    whitelists = [video.whitelist for video in dataset.videos]
+    whitelist_of: Callable[[Video], list[str]] = attrgetter("whitelist")
     if model:
         from ..predict.detector import warn_of_lost_points
         from ..predict.model_folder import read_model
 
-        stored = read_model(model)
-        whitelists = [stored.whitelist(video) for video in dataset.videos]
+        whitelist_of = read_model(model).whitelist
         warn_of_lost_points(dataset, model)
-    listed = defaultdict[str, set[str]](set)
-    for video, whitelist in zip(dataset.videos, whitelists):
-        listed[video.lab].update(whitelist)
-    by_lab = {lab: sorted(entries) for lab, entries in listed.items()}
-    jobs = [RecordingJob(video, by_lab[video.lab]) for video in dataset.videos]
+    by_lab = defaultdict[str, set[str]](set)
+    for video in dataset.videos:
+        by_lab[video.lab].update(whitelist_of(video))
+    jobs = [RecordingJob(video, sorted(by_lab[video.lab])) for video in dataset.videos]
     return Sources(model.resolve() if model else None, replace(dataset, videos=[]), machine), jobs
 
 
@@ -180,6 +178,11 @@ def _require_preferred_landmarks(dataset: Dataset) -> None:
         raise InputError(dataset.root / FILE_NAME, f"{PREFERENCE} names {unknown[0]!r}, which is no landmark", remedy)
 
 
+def _seen_shares(recording: Recording) -> dict[int, np.ndarray]:
+    counts = np.einsum("fan->af", recording.seen.take(BODY_NODES, axis=2).view(np.uint8))
+    return dict(zip(recording.animals, counts / np.float32(len(BODY_NODES))))
+
+
 def _with_verdict(series: Series, model: "Model", lab: str) -> Series:
     verdict = model.verdict(lab, series.action)
     return replace(series, note=series.note or verdict.caution, is_at_chance=verdict.at_chance)
@@ -188,9 +191,7 @@ def _with_verdict(series: Series, model: "Model", lab: str) -> Series:
 def _without_scored_time(predicted: Series, labels: list[Series]) -> Series:
     """The model learnt from that time, so it would only repeat the labels there."""
     scored = [span for one in labels if one.key == predicted.key for span in one.covered.tolist()]
-    if not len(covered := outside(predicted.covered, scored)):
-        return predicted.unknown(predicted.note)
-    return replace(predicted, covered=covered, bouts=within(predicted.bouts, covered))
+    return predicted.during(outside(predicted.covered, scored))
 
 
 def _expected(job: RecordingJob, entry: Entry | None, undirected: list[str], model: "Model | None") -> list[Series]:
@@ -204,11 +205,9 @@ def _expected(job: RecordingJob, entry: Entry | None, undirected: list[str], mod
             return UNUSABLE
         if not set(pair) <= tracked:
             return "an animal is never tracked"
-        if (
-            not model
-            or (entry.bouts is not None and not job.video.corrections)
-            or (own and action not in own.get(pair, ()))
-        ):
+        has_labels = entry.bouts is not None and not job.video.corrections
+        is_unlisted = own and action not in own.get(pair, ())
+        if not model or has_labels or is_unlisted:
             return "not scored"
         if action in model.thresholds.of(job.video.lab) and not model.has_learnt_role(job.video, pair, action):
             return "the model has not learnt this behaviour of this animal: it was never scored in training"

@@ -1,5 +1,6 @@
-"""The tables of a paper, from the rows of all recordings. docs/results.md describes each column."""
+"""The tables of a paper, from the findings of all recordings. docs/results.md describes each column."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,32 +9,35 @@ import numpy as np
 import pandas as pd
 
 from ..console import warn
+from ..data.spans import total
 from ..data.video import Video
 from ..errors import InputError
 from ..io.tables import plain
 from ..work.parallel import parallel_map
 from . import statistics
-from .measures import BOUT_FIELDS, MEASURES, SUBJECT, RecordingRows, TableRows, measured_rows
-from .series import LABELS, MODEL, MODEL_LABELLED, NO_SOURCE, RULE, Findings, recording_name
+from .measures import BOUT_FIELDS, MEASURES, Columns, bin_edges, measure, measure_bouts
+from .series import (
+    LABELS,
+    MODEL,
+    NO_SOURCE,
+    RULE,
+    Findings,
+    Series,
+    animal_names,
+    by_animal,
+    kind_of,
+    preferences,
+    recording_name,
+)
 from .sources import RecordingJob, Sources
 
 IDENTITY = ("video_id", "recording", "lab_id", "group")
-TABLES = (
-    "recordings",
-    "bouts",
-    "rule_bouts",
-    "summary",
-    "pairs",
-    "bins",
-    "animals",
-    "groups",
-    "group_bins",
-    "comparisons",
-    "survival",
-)
+SUBJECT = ("animal", "animal_id", "mouse", "target", "behaviour", "source")
 BIN_FIELDS = ("bin", "bin_start_s")
+RECORDING_TABLES = ("recordings", "bouts", "rule_bouts", "summary", "pairs", "bins")
+TABLES = (*RECORDING_TABLES, "animals", "groups", "group_bins", "comparisons", "survival")
 OUR_COLUMNS = {*IDENTITY, *SUBJECT, *BIN_FIELDS, *BOUT_FIELDS, *MEASURES, "note"}
-GROUP_COLUMNS = {*statistics.COUNTS, *statistics.Curve._fields, "unit", "animals", "cell", "is_used"}
+GROUP_COLUMNS = {*statistics.COUNTS, *statistics.Curve._fields, "unit", "animals", "is_used"}
 BIN_RANGE_S = (1, 10**6)
 
 
@@ -52,6 +56,21 @@ class Options:
             raise InputError("--by", f"is {','.join(self.by)!r}", remedy)
 
 
+@dataclass(frozen=True)
+class RecordingRows:
+    """One recording's share of the tables. It holds nothing for each frame, so thousands fit in memory.
+
+    A row of summary or bins may be there for its own table (`is_reported`), for groups (`is_grouped`), or for both.
+    """
+
+    video: Video
+    recording: dict[str, object]
+    bouts: Columns
+    summary: Columns
+    bins: Columns
+    pairs: Columns | None  # None: the same as the summary, since no animal has two targets
+
+
 def make_tables(sources: Sources, jobs: Sequence[RecordingJob], options: Options) -> dict[str, pd.DataFrame]:
     """What `export` writes, by the names of its files."""
     group_columns([job.video for job in jobs], options)
@@ -64,7 +83,83 @@ def _examined_rows(sources: Sources, options: Options, job: RecordingJob) -> Rec
 
 
 def recording_rows(findings: Findings, options: Options) -> RecordingRows:
-    return measured_rows(findings, options.bin_s, options.prefer_labels)
+    def for_each_animal(series: list[Series]) -> list[Series]:
+        joined = by_animal(series)
+        return joined + preferences(findings, joined)
+
+    behaviours = findings.reported(options.prefer_labels)
+    reported = grouped = for_each_animal(behaviours + findings.rules)
+    if findings.labels:  # groups will take either the predictions or the labels, and never a mixture
+        predicted = for_each_animal(findings.reported(prefer_labels=False))
+        labelled = for_each_animal(findings.reported(prefer_labels=True) + findings.rules)
+        grouped = [one for one in predicted if kind_of(one.source) == MODEL]
+        grouped += [findings.if_fair(one) for one in labelled if kind_of(one.source) != MODEL]
+    pairs = behaviours + findings.rules + [one for one in reported if one.alternatives]
+    return RecordingRows(
+        video=findings.video,
+        recording=_recording_row(findings, behaviours),
+        bouts=_bout_rows(findings, [one for one in behaviours + findings.rules if len(one.bouts)]),
+        summary=_measure_rows(findings, reported, grouped),
+        bins=_measure_rows(findings, reported, grouped, options.bin_s),
+        pairs=_measure_rows(findings, pairs, []) if len(pairs) > len(reported) else None,
+    )
+
+
+def _recording_row(findings: Findings, behaviours: list[Series]) -> dict[str, object]:
+    video, entry = findings.video, findings.entry
+    start, stop = np.divide(entry.window(), video.fps) if entry else (np.nan, np.nan)
+    known = [one for one in behaviours if one.is_known] or [one for one in findings.rules if one.is_known]
+    unusable = [one.note for one in findings.predictions if not one.is_known and not findings.labels]
+    return {
+        "source": " + ".join(sorted({one.source for one in known})) or NO_SOURCE,
+        "fps": video.fps,
+        "window_start_s": start,
+        "window_stop_s": stop,
+        "scored_s": max((total(one.covered) / video.fps for one in findings.labels), default=0.0),
+        "tracked_share": 1 - entry.pose.missing_share if entry else np.nan,
+        "body_length_cm": entry.pose.body_length_cm if entry else np.nan,
+        "warnings": "; ".join(dict.fromkeys(findings.warnings + unusable)),
+    }
+
+
+def _bout_rows(findings: Findings, series: list[Series]) -> Columns:
+    """In order of start."""
+    columns = _with_subjects(
+        findings.video, series, [len(one.bouts) for one in series], measure_bouts(findings, series)
+    )
+    order = columns["start_frame"].argsort(kind="stable")
+    return {name: column[order] for name, column in columns.items()}
+
+
+def _measure_rows(
+    findings: Findings, reported: list[Series], grouped: list[Series], bin_s: float | None = None
+) -> Columns:
+    """A row for each series and time bin. Without `bin_s`, the whole window is one bin."""
+    series = list(dict.fromkeys(reported + grouped))
+    edges = bin_edges(findings, bin_s)
+    bins = len(edges) - 1
+    values = measure(findings, series, edges)
+    numbers = {name: values[name].ravel() for name in MEASURES}
+    if bin_s:
+        positions = np.tile(np.arange(bins), len(series))
+        numbers = {"bin": positions + 1, "bin_start_s": positions * float(bin_s)} | numbers
+    for flag, chosen in (("is_reported", set(reported)), ("is_grouped", set(grouped))):
+        numbers[flag] = np.repeat([one in chosen for one in series], bins)
+    return _with_subjects(findings.video, series, [bins] * len(series), numbers)
+
+
+def _with_subjects(video: Video, series: list[Series], rows: list[int], numbers: Columns) -> Columns:
+    """`SUBJECT` before the numbers and a note after them, where each series has so many rows."""
+
+    def cells(one: Series) -> tuple[str, ...]:
+        ids = [video.columns.get(f"mouse{animal}_id", "") for animal in one.actors]
+        mice = " + ".join(f"mouse{animal}" for animal in one.actors)
+        actors, targets = animal_names(video, one.actors), animal_names(video, one.targets)
+        return actors, " + ".join(ids) if all(ids) else "", mice, targets, one.action, one.source, one.note
+
+    texts = np.array(list(map(cells, series)), object).reshape(-1, len(SUBJECT) + 1)
+    *subjects, notes = texts.repeat(rows, axis=0).T
+    return dict(zip(SUBJECT, subjects)) | numbers | {"note": notes}
 
 
 def group_columns(videos: Sequence[Video], options: Options) -> pd.DataFrame:
@@ -84,52 +179,31 @@ def join_tables(rows: Sequence[RecordingRows], options: Options) -> dict[str, pd
     recordings = pd.DataFrame([one.recording for one in rows])
     if recordings["window_stop_s"].isna().all():
         raise InputError(f"video {videos[0].id}", "no recording can be used", recordings["warnings"][0])
-    summary = _Joined([one.summary for one in rows], MEASURES)
-    bins = _Joined([one.bins for one in rows], MEASURES)
-    bins.number_bins(options.bin_s)
-    is_reported = np.concatenate([np.arange(len(one.summary.subjects)) < one.reported for one in rows])
-    bouts = _Joined([one.bouts for one in rows], BOUT_FIELDS)
-    is_rule = (bouts.subjects["source"] == RULE).to_numpy()
+    bouts = _stacked([one.bouts for one in rows])
+    summary = _stacked([one.summary for one in rows])
+    bins = _stacked([one.bins for one in rows])
     tables = {
-        "recordings": _with_description(recordings, described),
-        "bouts": bouts.table(described, ~is_rule),
-        "rule_bouts": bouts.table(described, is_rule),
-        "summary": summary.table(described, is_reported),
-        "bins": bins.table(described, is_reported),
+        "recordings": recordings,
+        "bouts": bouts[bouts["source"] != RULE],
+        "rule_bouts": bouts[bouts["source"] == RULE],
+        "summary": _reported(summary),
+        "bins": _reported(bins),
     }
     if any(one.pairs for one in rows):
-        pairs = [one.pairs or one.summary.first(one.reported) for one in rows]
-        tables["pairs"] = _Joined(pairs, MEASURES).table(described)
-    return tables | _group_tables(videos, summary, bins, options)
+        tables["pairs"] = _reported(_stacked([one.pairs or one.summary for one in rows]))
+    tables = {name: _with_description(table, described) for name, table in tables.items()}
+    return tables | _group_tables(videos, summary[summary["is_grouped"]], bins[bins["is_grouped"]], options)
 
 
-class _Joined:
-    """The blocks of all recordings as one."""
-
-    def __init__(self, blocks: Sequence[TableRows], columns: Sequence[str]) -> None:
-        sizes = [len(block.subjects) for block in blocks]
-        cells = [subject for block in blocks for subject in block.subjects]
-        self.subjects = pd.DataFrame(cells, columns=[*SUBJECT, "note"], dtype=str)  # a row a series
-        self.recordings = np.arange(len(blocks)).repeat(sizes)  # for each series, its recording's position
-        self.owners = np.concatenate([block.owners + first for block, first in zip(blocks, np.cumsum([0, *sizes]))])
-        self.numbers = pd.DataFrame(np.concatenate([block.numbers for block in blocks]), columns=columns, copy=False)
-
-    def number_bins(self, bin_s: float) -> None:
-        positions = np.arange(len(self.owners)) - self.owners.searchsorted(self.owners)
-        self.numbers.insert(0, "bin", positions + 1)
-        self.numbers.insert(1, "bin_start_s", positions * float(bin_s))
-
-    def table(self, described: pd.DataFrame, is_kept: np.ndarray | None = None) -> pd.DataFrame:
-        """Optionally of only some series."""
-        rows = np.arange(len(self.owners)) if is_kept is None else np.flatnonzero(is_kept[self.owners])
-        subjects = _rows(self.subjects, self.owners[rows])
-        table = pd.concat([subjects[list(SUBJECT)], _rows(self.numbers, rows), subjects["note"]], axis=1)
-        frames = {name: int for name in ("start_frame", "stop_frame") if name in table}
-        return _with_description(table.astype(frames), _rows(described, self.recordings[self.owners[rows]]))
+def _stacked(shares: list[Columns]) -> pd.DataFrame:
+    """The shares of all recordings as one table, whose index is the position of each row's recording."""
+    positions = np.arange(len(shares)).repeat([len(share["note"]) for share in shares])
+    columns = {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
+    return pd.DataFrame(columns, positions, copy=False)
 
 
-def _rows(table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
-    return table.take(positions).reset_index(drop=True)
+def _reported(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["is_reported"]].drop(columns=["is_reported", "is_grouped"])
 
 
 def _described(videos: Sequence[Video]) -> pd.DataFrame:
@@ -151,118 +225,113 @@ def _apart_from(own: pd.DataFrame, ours: set[str]) -> pd.DataFrame:
 
 
 def _with_description(table: pd.DataFrame, described: pd.DataFrame) -> pd.DataFrame:
+    described = described.take(table.index)
     own = _apart_from(described.drop(columns=list(IDENTITY)), set(table.columns))
-    return pd.concat([described[list(IDENTITY)], table, own], axis=1)
+    return pd.concat([described[list(IDENTITY)], table, own], axis=1).reset_index(drop=True)
 
 
 def _group_tables(
-    videos: Sequence[Video], summary: _Joined, bins: _Joined, options: Options
+    videos: Sequence[Video], summary: pd.DataFrame, bins: pd.DataFrame, options: Options
 ) -> dict[str, pd.DataFrame]:
+    """`summary` has a row for each series that groups may take, and `bins` has their bins in the same order."""
     groups = group_columns(videos, options)
     by = list(groups.columns)
     subject = [name for name in ("lab_id", "animal", "behaviour") if name not in by]
-    series = _animals_and_units(videos, summary).assign(behaviour=summary.subjects["behaviour"])
-    series[by] = _rows(groups, summary.recordings)
-    series = series.join(_on_one_source(series, summary, subject, options.prefer_labels), how="inner")
     keys = list(dict.fromkeys(["lab_id", *by, "animal", "behaviour", "source"]))
+    series = _on_one_source(_pooled(videos, summary), subject, options.prefer_labels)
+    series[by] = groups.take(series["recording"]).set_axis(series.index)
+    series = series[[*keys, "note", "unit", "is_used"]]
 
-    # Millions of bins are grouped by the numbers of their group and unit, which take less room than the names.
-    cells = series.groupby(keys)
-    unit_numbers, units = pd.factorize(series["unit"], sort=True)
-    series = series.assign(cell=cells.ngroup(), unit=unit_numbers)
-    names = cells["note"].first().reset_index()
-
-    def named(table: pd.DataFrame) -> pd.DataFrame:
-        own = _rows(names, table["cell"].to_numpy())
-        return pd.concat([own[keys], table.drop(columns="cell"), own["note"]], axis=1)
-
-    animals = statistics.over_recordings(_for_groups(series, summary), ["cell"])
-    animals["unit"] = units[animals["unit"]]
-    animal_bins = statistics.over_recordings(_for_groups(series, bins), ["cell", *BIN_FIELDS])
-    compared = named(animals)
+    summary = summary.reset_index(drop=True)
+    bins = bins.set_axis((bins["bin"] == 1).cumsum().to_numpy() - 1)
+    animals = statistics.over_recordings(_for_groups(series, summary), [*keys, "note"])
+    animal_bins = statistics.over_recordings(_for_groups(series, bins), [*keys, *BIN_FIELDS])
+    compared = animals.assign(unit=animals["lab_id"] + "/" + animals["unit"])  # an id is unique only within its lab
     if (count := len(groups.drop_duplicates())) > statistics.MAX_GROUPS:
         warn(f"{', '.join(by)} makes {count} groups; they are compared only if there are up to {statistics.MAX_GROUPS}")
         compared = compared[:0]
     return {
-        "animals": named(animals),
-        "groups": named(statistics.over_animals(animals, ["cell"])),
-        "group_bins": named(statistics.over_animals(animal_bins, ["cell", *BIN_FIELDS])).drop(columns="note"),
+        "animals": _note_last(animals),
+        "groups": _note_last(statistics.over_animals(animals, [*keys, "note"])),
+        "group_bins": statistics.over_animals(animal_bins, [*keys, *BIN_FIELDS]),
         "comparisons": statistics.comparisons(compared, [*subject, "source"], by),
-        "survival": statistics.survival(named(animals), keys),
+        "survival": statistics.survival(animals, keys),
     }
 
 
-def _animals_and_units(videos: Sequence[Video], summary: _Joined) -> pd.DataFrame:
-    """For each series: its lab, the name under which groups pool its animal, and its unit of analysis.
+def _note_last(table: pd.DataFrame) -> pd.DataFrame:
+    return table.drop(columns="note").assign(note=table["note"])
 
+
+def _pooled(videos: Sequence[Video], summary: pd.DataFrame) -> pd.DataFrame:
+    """Each series with its lab, its unit of analysis, and as its `animal` the name of those that it is pooled with.
+
+    Animals are pooled by their role if over half of their lab's recordings have it, and else by mouse number. A
+    tracker's names say nothing of who is who, and are shown only where a pool has the same one throughout.
     A pair's unit is its first animal with an id, since a resident's pairs are not independent of each other.
     """
+    recordings = Counter(video.lab for video in videos)
+    roles = Counter((video.lab, role) for video in videos for role in set(_roles(video).values()))
 
-    def describe(recording: int, mice: str) -> tuple[str, str, str, str]:
-        video, names = videos[recording], mice.split(" + ")
-        roles = [video.columns.get(f"{name}_role", name).casefold() for name in names]
-        ids = [animal for name in names if (animal := video.subjects.get(name.removeprefix("mouse")))]
-        units = ids or [f"{video.id} {mice}"]
-        return video.lab, " + ".join(sorted(roles)), units[0], " + ".join(sorted(units))
+    def describe(video: Video, mouse: str, animal: str) -> tuple[str, ...]:
+        mice = mouse.split(" + ")
+        common = {
+            key: role for key, role in _roles(video).items() if 2 * roles[video.lab, role] > recordings[video.lab]
+        }
+        pool = _unordered([common.get(key, key) for key in mice])
+        ids = [video.subjects.get(key.removeprefix("mouse"), "") for key in mice]
+        units = list(filter(None, ids)) or [f"{video.id} {mouse}"]
+        return video.lab, pool, _unordered(animal.split(" + ")), units[0], _unordered(units)
 
-    actors = summary.subjects[["mouse", "animal"]].assign(recording=summary.recordings)
-    owners = actors.groupby(["recording", "mouse"], sort=False).ngroup().to_numpy()
-    actors = actors.drop_duplicates(["recording", "mouse"], ignore_index=True)
-    columns = ["lab_id", "role", "unit", "members"]
-    actors[columns] = pd.DataFrame(map(describe, actors["recording"], actors["mouse"]), columns=columns)
-    actors["animal"] = pd.concat([_pooled_names(own) for _, own in actors.groupby("lab_id")])
+    series = summary[["mouse", "animal", "behaviour", "source", "note"]].reset_index(names="recording")
+    actors = series[["recording", "mouse", "animal"]].drop_duplicates()
+    cells = [describe(videos[recording], *names) for recording, *names in actors.to_numpy().tolist()]
+    actors[["lab_id", "pool", "names", "unit", "members"]] = cells
+    pools = actors.groupby(["lab_id", "pool"])
+    has_one_name = pools["names"].transform("nunique") == 1
+    actors["animal"] = pools["animal"].transform("first").where(has_one_name, actors["pool"])
     actors["unit"] = actors.groupby(["lab_id", "members"])["unit"].transform("first")
-    return _rows(actors[["lab_id", "animal", "unit"]], owners)
+    return series.drop(columns="animal").merge(actors, on=["recording", "mouse"], how="left")
 
 
-def _pooled_names(actors: pd.DataFrame) -> pd.Series:
-    """One lab's animals by the roles that its table gives, if roles recur, and else by mouse number.
-
-    A tracker's names say nothing of who is who. They are shown only where a pool has the same one throughout.
-    """
-    has_roles = 2 * actors.groupby("role")["recording"].nunique().max() > actors["recording"].nunique()
-    pools = actors["role" if has_roles else "mouse"]
-    unordered = actors["animal"].map(lambda names: " + ".join(sorted(names.split(" + "))))
-    has_one_name = unordered.groupby(pools).transform("nunique") == 1
-    return actors["animal"].groupby(pools).transform("first").where(has_one_name, pools)
+def _roles(video: Video) -> dict[str, str]:
+    """Such as {"mouse1": "resident"}."""
+    return {
+        name.removesuffix("_role"): cell.casefold() for name, cell in video.columns.items() if name.endswith("_role")
+    }
 
 
-def _on_one_source(series: pd.DataFrame, summary: _Joined, subject: list[str], prefer_labels: bool) -> pd.DataFrame:
-    """For each recording, animal and behaviour, one series: its subject's `source`, and whether it `is_used`.
+def _unordered(names: list[str]) -> str:
+    return " + ".join(sorted(names))
+
+
+def _on_one_source(series: pd.DataFrame, subject: list[str], prefer_labels: bool) -> pd.DataFrame:
+    """For each recording, animal and behaviour, one series: with its subject's `source`, and whether it `is_used`.
 
     People and a model differ in how much they find, so a mixture would show as a difference between groups. The
     source is the one that has the most recordings, and a recording that lacks it counts as missing.
     """
-    sources, own = summary.subjects["source"], ["recording", "mouse", "behaviour"]
-    table = series[subject].join(summary.subjects[["mouse", "note"]]).assign(recording=summary.recordings)
-    table["kind"] = sources.where(sources.isin([LABELS, RULE, NO_SOURCE]), MODEL)
-    predictions_first = np.argsort(sources == MODEL_LABELLED, kind="stable")
-    table = table.take(predictions_first).drop_duplicates([*own, "kind"])
-
-    table["recordings"] = table.groupby([*subject, "kind"])["kind"].transform("size") * (table["kind"] != NO_SOURCE)
+    table = series.assign(kind=series["source"].map(kind_of))
+    table["is_known"] = table["kind"] != NO_SOURCE
+    table["recordings"] = table.groupby([*subject, "kind"])["is_known"].transform("sum")
     table["is_preferred"] = table["kind"] == (LABELS if prefer_labels else MODEL)
     best_first = table.sort_values(["recordings", "is_preferred"], ascending=False)
     table["source"] = best_first.groupby(subject)["kind"].transform("first")
     table["is_used"] = table["kind"] == table["source"]
     table["note"] = table["note"].where(table["is_used"], "")
-    table["note"] = table.groupby(subject)["note"].transform("max")  # such as a caution, which all predictions share
-    table = table.sort_values("is_used", ascending=False, kind="stable").drop_duplicates(own)
-    return table[["source", "is_used", "note"]].sort_index()
+    table["note"] = table.groupby(subject)["note"].transform(lambda notes: "; ".join(sorted(set(notes) - {""})))
+    return table.sort_values("is_used", ascending=False).drop_duplicates(["recording", "mouse", "behaviour"])
 
 
-def _for_groups(series: pd.DataFrame, joined: _Joined) -> pd.DataFrame:
-    """The rows of these series, with NaN for those that are not used, and the flags that groups count."""
-    rows = np.flatnonzero(np.isin(joined.owners, series.index))
-    owners = series.index.searchsorted(joined.owners[rows])
-    numbers = _rows(joined.numbers, rows)
-    is_known = series["is_used"].to_numpy()[owners] & numbers["total_s"].notna()
-    amounts = numbers[["covered_s", "tracked_share", "latency_censored", *statistics.AMOUNTS]].where(is_known, axis=0)
-    return pd.concat([numbers.filter(BIN_FIELDS), amounts], axis=1).assign(
-        cell=series["cell"].to_numpy()[owners],
-        unit=series["unit"].to_numpy()[owners],
+def _for_groups(series: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose index is that of a series, with NaN where it is not used, and the flags that groups count."""
+    table = rows.filter([*BIN_FIELDS, *MEASURES]).join(series, how="inner").reset_index(drop=True)
+    is_known = table["is_used"] & table["total_s"].notna()
+    table.loc[~is_known, list(MEASURES)] = np.nan
+    return table.assign(
         recordings=is_known,
         missing=~is_known,
-        from_labels=is_known & (series["source"] == LABELS).to_numpy()[owners],
-        from_model=is_known & (series["source"] == MODEL).to_numpy()[owners],
-        partly_covered=is_known & (numbers["covered_share"] < 1),
+        from_labels=is_known & (table["source"] == LABELS),
+        from_model=is_known & (table["source"] == MODEL),
+        partly_covered=table["covered_share"] < 1,
     )

@@ -13,10 +13,9 @@ from ..io.boris import write_boris, write_boris_project
 from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..results.files import as_labels, file_stems, for_spreadsheet, observations, write_probabilities
-from ..results.measures import RecordingRows
 from ..results.series import LABELS
 from ..results.sources import RecordingJob, Sources
-from ..results.tables import TABLES, Options, group_columns, join_tables, recording_rows
+from ..results.tables import TABLES, Options, RecordingRows, group_columns, join_tables, recording_rows
 from ..work.parallel import parallel_map
 
 BORIS_TABLE, BORIS_PROJECT = "boris.csv", "project.boris"
