@@ -143,7 +143,9 @@ def test_another_data_set_is_never_replaced(tmp_path):
     assert contents(tmp_path) == {Path("train.csv"): b"mine"}
 
 
-@pytest.mark.parametrize(("bad", "message"), [({"labs": ["Oak"]}, "SimAlder"), ({"videos": 0}, "at least one")])
+@pytest.mark.parametrize(
+    ("bad", "message"), [({"labs": ["Oak"]}, "SimAlder"), ({"videos": 0}, "at least one"), ({"seconds": 1e12}, "up to")]
+)
 def test_bad_arguments_write_nothing(tmp_path, bad, message):
     with pytest.raises(InputError, match=message):
         run(tmp_path / "out", **bad)

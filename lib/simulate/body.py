@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..pose.plane import kernel, length
-from .repertoire import MOTION_TABLE, Steer
+from .repertoire import ARRIVE, AWAY, LAP, MOTION_TABLE
 
 POSTURE = np.dtype(
     [("centre", np.complex64), ("heading", np.complex64), ("stretch", "f4"), ("bend", "f4"), ("head_rad", "f4")]
@@ -26,8 +26,6 @@ HOLD_S = 0.15  # time constants: of closing a gap, of changing velocity, and of 
 INERTIA_S = 0.08
 POSTURE_S = 0.12
 RHYTHM_HZ = 3.5
-
-ROAM, LAP, AWAY, ARRIVE, HOLD = (int(steer) for steer in Steer)
 
 NECK_CM = 2.0
 TAIL_BASE_CM = -3.8
@@ -73,23 +71,15 @@ def move(
     ring = np.exp(2j * np.pi * (rng.random() + np.arange(len(mice)) / len(mice)))
     mice["centre"] = 0.7 * (ring.real * reach.real + 1j * ring.imag * reach.imag)
     mice["heading"], mice["stretch"] = 1j * ring, 1
-    postures = np.empty(motion.shape, POSTURE)
-    _act_out(mice, motion, partner, MOTION_TABLE, 1 / fps, reach, int(rng.integers(2**31)), postures)
-    return postures
+    return _act_out(mice, motion, partner, MOTION_TABLE, 1 / fps, reach, int(rng.integers(2**31)))
 
 
 @kernel
 def _act_out(
-    mice: np.ndarray,
-    motion: np.ndarray,
-    partner: np.ndarray,
-    table: np.ndarray,
-    dt: float,
-    reach: complex,
-    seed: int,
-    postures: np.ndarray,
-) -> None:
+    mice: np.ndarray, motion: np.ndarray, partner: np.ndarray, table: np.ndarray, dt: float, reach: complex, seed: int
+) -> np.ndarray:
     np.random.seed(seed)  # numba keeps one generator a thread
+    postures = np.empty(motion.shape, POSTURE)
     for frame in range(len(motion)):
         for index in range(len(mice)):
             mouse, other, style = mice[index], mice[partner[frame, index]], table[motion[frame, index]]
@@ -111,6 +101,7 @@ def _act_out(
         for index in range(len(mice)):
             mice[index].centre = _inside(mice[index].centre, reach)
             _record(mice[index], table[motion[frame, index]], postures[frame, index])
+    return postures
 
 
 @kernel
@@ -125,7 +116,9 @@ def _frames_of_motion(motion: np.ndarray, partner: np.ndarray, start: int, index
 
 @kernel
 def _begin(mouse: np.record, other: np.record, length_s: float) -> None:
-    mouse.left_s, mouse.patience_s, mouse.pace = length_s, 0.0, 0.8 + 0.4 * np.random.random()
+    mouse.left_s = length_s
+    mouse.patience_s = 0.0
+    mouse.pace = 0.8 + 0.4 * np.random.random()
     # Laps go the way that leads off from the partner.
     mouse.side = 1.0 if (other.centre.conjugate() * mouse.centre).imag >= 0 else -1.0
 

@@ -1,13 +1,24 @@
-"""Invented labs, and their rows in `train.csv` and `test.csv`."""
+"""Invented labs, and the data set of their videos."""
 
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from ..console import progress, say
+from ..data.tracks import Tracks
+from ..data.video import whitelist_entry
+from ..io.dataset import SPLITS, VIDEO_TABLES
+from ..io.output_folder import output_folder
+from ..io.tables import write_table
+from ..io.tracking import BOUT_COLUMNS, write_annotation, write_tracking
 from .repertoire import CORE_ACTIONS, is_self_action
-from .video import Scene
+from .video import Scene, simulate_video, video_rng
 
 MAX_MICE = 4
 MOUSE_FIELDS = ("strain", "color", "sex", "id", "age", "condition")
@@ -27,17 +38,8 @@ class Lab:
     arena_cm: tuple[float, float] = (45.0, 40.0)
 
     @property
-    def scene(self) -> Scene:
-        return Scene(self.parts, self.mice, self.fps, self.px_per_cm, self.arena_cm)
-
-    @property
     def frames(self) -> int:
         return max(1, round(self.seconds * self.fps))
-
-    @property
-    def repertoire(self) -> list[str]:
-        """What its mice do, labelled or not."""
-        return sorted({*CORE_ACTIONS, *self.actions})
 
     def numbers(self, split: str) -> range:
         """The videos of "train" or "test", counted within the lab."""
@@ -66,10 +68,35 @@ DEFAULT_LABS = (
 )
 
 
-def whitelist(lab: Lab) -> list[str]:
-    mice = [f"mouse{number}" for number in range(1, lab.mice + 1)]
+def write_labs(out: Path, labs: Sequence[Lab], seed: int = 0) -> None:
+    """Write a data set with the videos of `labs`. Only the training videos get annotation files."""
+    videos = [(lab, split, number) for lab in labs for split in SPLITS for number in lab.numbers(split)]
+    with output_folder(out, "simulate", VIDEO_TABLES) as folder:
+        for split in SPLITS:
+            rows = [video_row(lab, number) for lab in labs for number in lab.numbers(split)]
+            write_table(pd.DataFrame(rows), folder / f"{split}.csv")
+        for lab, split, number in progress(videos, "simulating", len(videos)):
+            _write_video(folder, lab, split, number, seed)
+    say(f"simulated {len(videos)} videos of {', '.join(lab.name for lab in labs)} in {out}")
+
+
+def _write_video(folder: Path, lab: Lab, split: str, number: int, seed: int) -> None:
+    name = Path(lab.name, f"{video_row(lab, number)['video_id']}.parquet")
+    scene = Scene(lab.parts, lab.mice, lab.fps, lab.px_per_cm, lab.arena_cm)
+    actions = sorted({*CORE_ACTIONS, *lab.actions})  # labelled or not
+    xy, bouts = simulate_video(scene, lab.frames, video_rng(seed, lab.name, number), actions)
+    animals = [str(mouse + 1) for mouse in range(lab.mice)]
+    write_tracking(folder / f"{split}_tracking" / name, Tracks(xy, animals, list(lab.parts)))
+    if split == "train":
+        labels = [(agent + 1, target + 1, action, *span) for agent, target, action, *span in bouts]
+        table = pd.DataFrame(labels, columns=list(BOUT_COLUMNS))
+        write_annotation(folder / "train_annotation" / name, table[table["action"].isin(lab.actions)])
+
+
+def _whitelist(lab: Lab) -> list[str]:
+    mice = range(1, lab.mice + 1)
     return sorted(
-        f"{agent},{'self' if agent == target else target},{action}"
+        whitelist_entry((agent, target), action)
         for agent, target, action in product(mice, mice, lab.actions)
         if (agent == target) == is_self_action(action)
     )
@@ -94,6 +121,6 @@ def video_row(lab: Lab, number: int) -> dict[str, Any]:
         "arena_shape": "rectangular",
         "arena_type": "neutral",
         "body_parts_tracked": json.dumps(lab.parts),
-        "behaviors_labeled": json.dumps(whitelist(lab)),
+        "behaviors_labeled": json.dumps(_whitelist(lab)),
         "tracking_method": "simulated",
     }

@@ -16,6 +16,7 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 
 from ..console import progress, say
+from ..data.spans import as_mask
 from ..data.tracks import MAX_FRAMES, Tracks
 from ..data.video import Video
 from ..errors import InputError
@@ -64,25 +65,14 @@ def plan_tracks(rows: Sequence[VideoRow]) -> list[SharedTrack]:
     return [_plan_track(copies, rates[copies[0].video.lab].most_common(1)[0][0]) for copies in _group_copies(rows)]
 
 
-def film_track(track: SharedTrack, rng: np.random.Generator) -> tuple[np.ndarray, bool, type]:
-    """The track's points (see `film`), whether its file keeps rows for missing points, and its type of frame number."""
-    row = track.rows[0]
-    actions = {action for actions in row.video.scored_actions().values() for action in actions}
-    bouts = track.bouts or random_bouts(sorted(actions) or CORE_ACTIONS, row.scene.mice, track.stop, row.scene.fps, rng)
-    xy = film(row.scene, bouts, track.stop, rng)
-    xy = np.rint(xy * STEPS_A_PIXEL) / STEPS_A_PIXEL
-    xy[: track.first] = np.nan
-    keep_missing = track.first == 0 and rng.random() < NAN_ROWS_SHARE
-    return xy, keep_missing, np.int16 if track.stop - 1 <= np.iinfo(np.int16).max else np.int32
-
-
 def _plan_track(copies: list[VideoRow], usual_fps: int) -> SharedTrack:
     row = copies[0]
     labelled = [bout for copy in copies for bout in copy.bouts]
     stop = max([row.frames, *(bout.stop for bout in labelled)])
     if labelled and (round(row.scene.fps), usual_fps) == (SLOW_FPS, LABEL_FPS):
         # Labels were counted at the lab's usual rate, which this camera did not have; identities are mixed up too.
-        ratio, mice = SLOW_FPS / LABEL_FPS, row.scene.mice
+        ratio = SLOW_FPS / LABEL_FPS
+        mice = row.scene.mice
         bouts = [
             ScriptedBout((agent + 1) % mice, (target + 1) % mice, action, round(start * ratio), round(end * ratio))
             for agent, target, action, start, end in row.bouts
@@ -111,17 +101,10 @@ def _group_copies(rows: Sequence[VideoRow]) -> list[list[VideoRow]]:
 
 def _labels_agree(first: VideoRow, second: VideoRow) -> bool:
     """Whether the two videos' labelled frames correlate."""
-    one, other = _labelled_frames(first), _labelled_frames(second)
+    one, other = (as_mask([(bout.start, bout.stop) for bout in row.bouts], row.frames) for row in (first, second))
     share_one, share_other, share_both = (np.count_nonzero(mask) / len(mask) for mask in (one, other, one & other))
     spread = np.sqrt(share_one * (1 - share_one) * share_other * (1 - share_other))
     return bool(spread > 0 and (share_both - share_one * share_other) / spread > MIN_COPY_CORRELATION)
-
-
-def _labelled_frames(row: VideoRow) -> np.ndarray:
-    labelled = np.zeros(row.frames, bool)
-    for bout in row.bouts:
-        labelled[bout.start : bout.stop] = True
-    return labelled
 
 
 def read_rows(like: Path) -> list[VideoRow]:
@@ -202,8 +185,14 @@ def _copy_tables(like: Path, folder: Path, labs: list[str]) -> None:
 def _write_track(folder: Path, like: Path, track: SharedTrack, labs: list[str], seed: int) -> int:
     """Write the track and the labels of each of the videos that share it, and return how many those were."""
     original, scene = track.rows[0].video, track.rows[0].scene
-    xy, keep_missing, frame_type = film_track(track, video_rng(seed, original.lab, original.id))
+    rng = video_rng(seed, original.lab, original.id)
+    actions = sorted({action for actions in original.scored_actions().values() for action in actions})
+    bouts = track.bouts or random_bouts(actions or CORE_ACTIONS, scene.mice, track.stop, scene.fps, rng)
+    xy = np.rint(film(scene, bouts, track.stop, rng) * STEPS_A_PIXEL) / STEPS_A_PIXEL
+    xy[: track.first] = np.nan
     tracks = Tracks(xy, [str(mouse + 1) for mouse in range(scene.mice)], list(scene.parts))
+    keep_missing = track.first == 0 and rng.random() < NAN_ROWS_SHARE
+    frame_type = np.int16 if track.stop - 1 <= np.iinfo(np.int16).max else np.int32
     videos = [row.video for row in track.rows if row.video.lab in labs]
     for video in videos:
         write_tracking(tracking_path(folder, video), tracks, keep_missing, frame_type)

@@ -1,7 +1,6 @@
 """What simulated mice do: their ways of moving, those that act out each action, and random bouts of the actions."""
 
 from collections.abc import Iterator, Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +11,16 @@ BOUT_S = (1.0, 3.0)
 LEAD_IN_S = 1.5
 SOLO_SHARE = 0.35
 
-
-class Steer(IntEnum):
-    ROAM = 0  # between random places, with pauses
-    LAP = 1  # round the arena, ahead of the partner
-    AWAY = 2  # to the corner farthest from the partner
-    ARRIVE = 3  # at the partner, just as the motion ends
-    HOLD = 4  # a place beside the partner, wherever that goes
+# The ways of steering. Those from ARRIVE on seek the partner.
+ROAM = 0  # between random places, with pauses
+LAP = 1  # round the arena, ahead of the partner
+AWAY = 2  # to the corner farthest from the partner
+ARRIVE = 3  # at the partner, just as the motion ends
+HOLD = 4  # a place beside the partner, wherever that goes
 
 
 class Movement(NamedTuple):
-    steer: Steer
+    steer: int
     speed_cm_s: float  # the top speed, for ARRIVE and HOLD
     aim_cm: float = 0.0  # the spot that it faces, ahead of the partner's centre
     standoff_cm: float = 0.0  # from that spot to its own centre
@@ -37,28 +35,26 @@ class Movement(NamedTuple):
 
 
 MOTIONS = {
-    "wander": Movement(Steer.ROAM, 8),
-    "linger": Movement(Steer.ROAM, 2),
-    "still": Movement(Steer.ROAM, 0, stretch=0.88, nod_rad=0),
-    "rear": Movement(Steer.ROAM, 0, stretch=0.55, nod_rad=0.3),
-    "groom": Movement(Steer.ROAM, 0, stretch=0.75, curl=0.3, nod_rad=0.5),
-    "dig": Movement(Steer.ROAM, 1, stretch=0.85, thrust_cm=0.4),
-    "inspect": Movement(Steer.ROAM, 1, stretch=1.12, nod_rad=0.4),
-    "lead": Movement(Steer.LAP, 12),
-    "flee": Movement(Steer.LAP, 32, stretch=1.1, nod_rad=0),
-    "withdraw": Movement(Steer.AWAY, 15),
-    "escape": Movement(Steer.AWAY, 30, stretch=1.1),
-    "struggle": Movement(Steer.ROAM, 7, stretch=0.8, curl=0.2, shake=1, lost_share=0.12),
-    "approach": Movement(Steer.ARRIVE, 40, standoff_cm=7, stretch=1.05, nod_rad=0),
-    "sniff": Movement(Steer.HOLD, 20, standoff_cm=5.8, stretch=1.1, nod_rad=0.35),
-    "sniff_face": Movement(Steer.HOLD, 20, aim_cm=4, standoff_cm=5, align=-0.6, stretch=1.1, nod_rad=0.35),
-    "sniff_rear": Movement(Steer.HOLD, 20, aim_cm=-3.8, standoff_cm=5, align=0.6, stretch=1.1, nod_rad=0.35),
-    "groom_other": Movement(Steer.HOLD, 20, aim_cm=2, standoff_cm=3.5, nod_rad=0.5, overlaps=True),
-    "chase": Movement(Steer.HOLD, 50, aim_cm=-2, standoff_cm=5, stretch=1.05, nod_rad=0, overlaps=True),
-    "attack": Movement(Steer.HOLD, 45, standoff_cm=3, stretch=0.85, curl=0.15, shake=1, overlaps=True, lost_share=0.12),
-    "mount": Movement(
-        Steer.HOLD, 30, standoff_cm=2.8, align=2, stretch=0.8, thrust_cm=0.35, overlaps=True, lost_share=0.05
-    ),
+    "wander": Movement(ROAM, 8),
+    "linger": Movement(ROAM, 2),
+    "still": Movement(ROAM, 0, stretch=0.88, nod_rad=0),
+    "rear": Movement(ROAM, 0, stretch=0.55, nod_rad=0.3),
+    "groom": Movement(ROAM, 0, stretch=0.75, curl=0.3, nod_rad=0.5),
+    "dig": Movement(ROAM, 1, stretch=0.85, thrust_cm=0.4),
+    "inspect": Movement(ROAM, 1, stretch=1.12, nod_rad=0.4),
+    "lead": Movement(LAP, 12),
+    "flee": Movement(LAP, 32, stretch=1.1, nod_rad=0),
+    "withdraw": Movement(AWAY, 15),
+    "escape": Movement(AWAY, 30, stretch=1.1),
+    "struggle": Movement(ROAM, 7, stretch=0.8, curl=0.2, shake=1, lost_share=0.12),
+    "approach": Movement(ARRIVE, 40, standoff_cm=7, stretch=1.05, nod_rad=0),
+    "sniff": Movement(HOLD, 20, standoff_cm=5.8, stretch=1.1, nod_rad=0.35),
+    "sniff_face": Movement(HOLD, 20, aim_cm=4, standoff_cm=5, align=-0.6, stretch=1.1, nod_rad=0.35),
+    "sniff_rear": Movement(HOLD, 20, aim_cm=-3.8, standoff_cm=5, align=0.6, stretch=1.1, nod_rad=0.35),
+    "groom_other": Movement(HOLD, 20, aim_cm=2, standoff_cm=3.5, nod_rad=0.5, overlaps=True),
+    "chase": Movement(HOLD, 50, aim_cm=-2, standoff_cm=5, stretch=1.05, nod_rad=0, overlaps=True),
+    "attack": Movement(HOLD, 45, standoff_cm=3, stretch=0.85, curl=0.15, shake=1, overlaps=True, lost_share=0.12),
+    "mount": Movement(HOLD, 30, standoff_cm=2.8, align=2, stretch=0.8, thrust_cm=0.35, overlaps=True, lost_share=0.05),
 }
 MOTION_CODE = {name: code for code, name in enumerate(MOTIONS)}
 # The same table as a record array, which compiled code can index by motion code.
@@ -168,7 +164,7 @@ def assign_motions(bouts: Sequence[ScriptedBout], mice: int, frames: int, fps: f
     acts = [(bout, act_of(bout.action, bout.agent == bout.target)) for bout in bouts if bout.stop > bout.start]
     for bout, act in acts:
         if bout.agent != bout.target:
-            lead_in = "withdraw" if MOTIONS[act.agent].steer == Steer.ARRIVE else "approach"
+            lead_in = "withdraw" if MOTIONS[act.agent].steer == ARRIVE else "approach"
             assign(bout.agent, bout.target, lead_in, bout.start - round(LEAD_IN_S * fps), bout.start)
     for bout, act in acts:
         assign(bout.target, bout.agent, act.target or "linger", bout.start, bout.stop)

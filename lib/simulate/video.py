@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..pose.plane import kernel
 from .body import move, render
 from .repertoire import CORE_ACTIONS, MOTION_TABLE, ScriptedBout, assign_motions, random_bouts
 
@@ -65,12 +64,8 @@ def add_tracking_noise(xy: np.ndarray, motion: np.ndarray, fps: float, rng: np.r
     points[jumps] += rng.normal(0, JUMP_CM, (len(jumps), 2))
     gap_frames = max(GAP_S * fps, 1.0)
     gaps_a_frame = MOTION_TABLE["lost_share"][motion] * xy.shape[2] / gap_frames
-    frame, mouse = np.nonzero(rng.random(motion.shape) < gaps_a_frame)
-    stop = frame + rng.geometric(1 / gap_frames, len(frame))
-    _lose(xy, frame.copy(), stop, mouse.copy(), rng.integers(xy.shape[2], size=len(frame)))
-
-
-@kernel
-def _lose(xy: np.ndarray, start: np.ndarray, stop: np.ndarray, mouse: np.ndarray, part: np.ndarray) -> None:
-    for gap in range(len(start)):
-        xy[start[gap] : stop[gap], mouse[gap], part[gap]] = np.nan
+    starts, mice = np.nonzero(rng.random(motion.shape) < gaps_a_frame)
+    stops = starts + rng.geometric(1 / gap_frames, len(starts))
+    parts = rng.integers(xy.shape[2], size=len(starts))
+    for start, stop, mouse, part in zip(starts, stops, mice, parts):
+        xy[start:stop, mouse, part] = np.nan
