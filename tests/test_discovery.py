@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -264,6 +265,10 @@ def test_named_classes_export_and_train(discover, small, tmp_path, capsys):
 
     egogat(*discover[:-1], tmp_path / "again", "--model", out)
     assert (tmp_path / "again" / "bouts.csv").read_bytes() == (out / "bouts.csv").read_bytes()
+    for folder, typed, name in ((out, "renamed", "renamed"), (tmp_path / "again", "own", "own")):
+        (folder / "names.csv").write_text(f"class,name\n1,{typed}\n", encoding="utf-8")
+        egogat(*discover[:-1], tmp_path / "again", "--model", out)
+        assert set(pd.read_csv(tmp_path / "again" / "bouts.csv")["action"]) == {name}
 
 
 def test_only_test_videos_with_a_lost_animal(discover, tmp_path, capsys):
@@ -275,6 +280,7 @@ def test_only_test_videos_with_a_lost_animal(discover, tmp_path, capsys):
         (data / "train_tracking").rename(data / "test_tracking")
         for path in data.glob("test_tracking/*/*"):
             edit_parquet(path, lambda points: points.query("mouse_id == 1 or not 300 <= video_frame < 500"))
+        (data / "reviewed_landmarks.csv").write_text(f"video_id,name,x,y\n{table['video_id'][0]},cup,1,2\n")
 
     out, work = tmp_path / "out", prepared(tmp_path, Lab("Sim", PARTS, videos=3, seconds=60), edit=without_labels)
     egogat("discover", "--work", work, "--out", out, *SMALL, "--recipe=published", "--set=max_windows=60")
@@ -286,6 +292,7 @@ def test_only_test_videos_with_a_lost_animal(discover, tmp_path, capsys):
     scored = pd.read_csv(tmp_path / "named" / "scored.csv")
     assert scored["video_id"].nunique() == 3 and scored.query("start_frame < 500 and stop_frame > 300").empty
     assert len(pd.read_csv(tmp_path / "named" / "train.csv")) == 3
+    assert pd.read_csv(tmp_path / "named" / "landmarks.csv")["name"].tolist() == ["cup"]
 
 
 def test_a_released_model_still_gives_the_same_classes():
@@ -314,6 +321,9 @@ def test_refusals(discover, tmp_path, capsys):
     for name, lab, cause in (("alone", {"mice": 1}, "two animals"), ("brief", {"seconds": 10}, "50 are needed")):
         work = prepared(tmp_path / name, Lab("Sim", PARTS, videos=2, **lab))
         assert cause in refused(capsys, "discover", "--work", work, "--out", tmp_path / "out")
+    work = prepared(tmp_path / "instant", Lab("Sim", PARTS, videos=1, seconds=0.5))
+    remedy = refused(capsys, "discover", "--work", work, "--out", tmp_path / "out").partition(" -m lib ")[2]
+    egogat(*shlex.split(remedy))
     assert not (tmp_path / "out").exists()
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "names.csv").write_text("someone else's", encoding="utf-8")

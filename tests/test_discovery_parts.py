@@ -17,7 +17,7 @@ from lib.data.declarations import Declarations
 from lib.data.recording import Recording, as_xy
 from lib.data.spans import runs
 from lib.data.video import Video
-from lib.discovery import fitting, windows
+from lib.discovery import fitting, naming, windows
 from lib.discovery.clustering import (
     DROPPED,
     consistent,
@@ -28,12 +28,11 @@ from lib.discovery.clustering import (
     nearest,
     screen,
 )
-from lib.discovery.features import NAMES, pair_features
-from lib.discovery.inputs import BodyPoints, clean_body, percentile_ranges
-from lib.discovery.labelling import count_classes
+from lib.discovery.features import NAMES, BodyPoints, clean_body, pair_features
+from lib.discovery.labelling import PairLabels, count_classes
 from lib.discovery.measures import label_agreement, measure
 from lib.discovery.model import Discovery, SequenceAutoencoder
-from lib.discovery.recipes import make_recipe
+from lib.discovery.recipes import make_recipe, percentile_ranges
 from lib.discovery.windows import ScoredActions, WindowSample, encounters, pooled
 
 BODY = np.array([1, 0.8 - 0.08j, 0.8 + 0.08j, 0.7, 0.45, 0.45 - 0.12j, 0.45 + 0.12j, 0, -0.8]) - 0.45
@@ -205,7 +204,7 @@ def test_each_frame_takes_the_nearest_window(name):
             expected = probabilities.argmax(axis=1) + 1, probabilities.max(axis=1)
         np.testing.assert_allclose([cluster[:, frame], confidence[:, frame]], expected, atol=1e-6)
     assert (cluster[:, 140:160] == -1).all()
-    assert (model.label(encounter_of(walking(23), recipe)).cluster == -1).all()
+    assert (model.label(encounter_of(walking(23), recipe))[0] == -1).all()
 
 
 def test_the_screen_merges_pairs_and_drops():
@@ -267,6 +266,14 @@ def test_classes_count_bouts_lost_points_and_only_direct_transitions():
     assert counts.partners.tolist() == [[0, 4], [4, 2]]
     assert counts.actions.tolist() == [[2, 1], [2, 3]]
     assert (counts + counts).lost_seconds.tolist() == [1, 1]
+
+
+def test_pairs_that_are_never_tracked_together_give_no_labels_to_train_on():
+    def pair(*cluster):
+        return PairLabels(1, (1, 2), 10, np.array(cluster), None, None)
+
+    assert naming._known_together([pair(1, 0, -1, -1), pair(-1, 1, 1, -1)])[1] == [[11, 12]]
+    assert naming._known_together([pair(1, 0, -1, -1), pair(-1, -1, 1, 1)]) == ([], [])
 
 
 def test_human_labels_are_seen_from_each_animal():

@@ -47,7 +47,8 @@ def mirrored_centres(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     Plain K-means cuts the two views of a behaviour in different places, and the screen must then merge or drop the
     pieces. Here a window goes as a whole to the centre and mirror that suit its two clips best.
     """
-    mirror, centres = _match(nearest(points, centres), len(centres)), centres.copy()
+    mirror = _match(nearest(points, centres), len(centres))
+    centres = centres.copy()
     for _ in range(MIRRORED_ITERATIONS):
         from_a, from_b = _distances(points, centres)
         best = (from_a + from_b[:, mirror]).argmin(axis=1)
@@ -92,9 +93,11 @@ def screen(labels: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:
     links |= links.T
     _, group_of = connected_components(links, directed=False)
     hops = shortest_path(links, directed=False, unweighted=True)
-    class_of, mirror = np.full(clusters, DROPPED), list[int]()
+    class_of = np.full(clusters, DROPPED)
+    mirror: list[int] = []
     for group in np.unique(group_of[links.any(axis=1)]):
-        members, first = np.flatnonzero(group_of == group), len(mirror)
+        members = np.flatnonzero(group_of == group)
+        first = len(mirror)
         mutual = links[members, members].any()
         class_of[members] = first if mutual else first + hops[members[0], members] % 2
         mirror += [first] if mutual else [first + 1, first]

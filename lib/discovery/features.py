@@ -1,18 +1,46 @@
-"""The 32 published features of a pair of animals in one frame. A is the focal animal and B its partner."""
+"""What discovery sees of a pair: each body at 30 fps and without gaps, the 32 published features, and ours.
+
+A is the focal animal and B its partner.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from ..data.recording import CENTER, EAR_LEFT, EAR_RIGHT, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE
+from ..data.recording import (
+    BODY_NODES,
+    CENTER,
+    EAR_LEFT,
+    EAR_RIGHT,
+    NECK,
+    NOSE,
+    SIDE_LEFT,
+    SIDE_RIGHT,
+    TAIL_BASE,
+    Recording,
+    as_complex,
+    as_xy,
+)
+from ..data.spans import runs
+from ..pose.motion import bridge_body, count_steps, resample
 from ..pose.plane import dot, inlined, kernel, known, length
+from ..pose.skeleton import LEFT
 
 FPS = 30
 WINDOW = 24  # frames: 0.8 s
 MAX_CORNERS = 16  # two hulls of five corners share at most ten; the rest is room for rounding
 REGIONS = ("head", "front", "rear")
 TOUCH, SNIFF_WIDTH = 0.065, 0.04  # body lengths
+HALF_WIDTH = 0.12  # body lengths
+STRETCHED_PERCENTILE = 95
+LENGTH_SAMPLE = 50_000  # frames
+SLOW, NEAR, TOUCHING = 0.005, 0.2, 0.1  # body lengths (a frame): where each logarithm levels off, near tracking noise
+EPISODE = 10 * FPS + 1  # frames
+
+Columns = dict[str, np.ndarray]  # each input by its name, as float32 [frames]; NaN where undefined
 
 
 def both(*names: str) -> list[str]:
@@ -43,12 +71,104 @@ def role_swap(names: Sequence[str]) -> np.ndarray:
     return np.array([names.index(swapped(name)) for name in names])
 
 
+class BodyPoints(NamedTuple):
+    points: np.ndarray  # complex64 [frames, `BODY_NODES`], in stretched body lengths
+    seen: np.ndarray  # float32 [frames]: the share of those nodes that the tracker saw
+    valid: np.ndarray  # bool [frames]
+
+    def during(self, frames: slice) -> "BodyPoints":
+        return BodyPoints(*(values[frames] for values in self))
+
+
+def stretched_length_cm(recording: Recording) -> float:
+    """The unit of all features: the 95th percentile of nose to tail base, pooling the animals."""
+    points = as_complex(recording.pose[:: len(recording.pose) // LENGTH_SAMPLE + 1])
+    lengths = np.abs(points[..., NOSE] - points[..., TAIL_BASE])
+    if not (lengths > 0).any():  # stage 1 measured these animals from the head or the neck
+        return recording.body_length_cm
+    return float(np.percentile(lengths[lengths > 0], STRETCHED_PERCENTILE))
+
+
+def clean_body(recording: Recording, animal: int, unit_cm: float, max_lost_s: float) -> BodyPoints:
+    """A frame is invalid before the animal first appears, and while all its points are lost for too long."""
+    frames = count_steps(len(recording.pose), recording.fps, FPS)
+    body = list(BODY_NODES)
+    pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
+    pose.flags.writeable = tracked.flags.writeable = False  # the version of the kernel that stage 2 compiles
+    points, seen = resample(pose, tracked, animal, frames, recording.fps / FPS, 1 / unit_cm)
+    lost = np.isnan(points[body].real).all(axis=0)
+    _derive_missing(points)
+    bridge_body(points)
+    valid = ~np.isnan(points[body].real).all(axis=0)
+    for start, stop in runs(lost):
+        valid[start:stop] &= stop - start <= max_lost_s * FPS
+    smooth = np.stack([as_complex(_median_of_five(as_xy(node))) for node in points[body]], axis=1)
+    return BodyPoints(smooth, seen[body].mean(axis=0, dtype=np.float32), valid)
+
+
+def _derive_missing(points: np.ndarray) -> None:
+    """Fill a lost neck from the ears, and a lost side from the other or from the body's axis. [nodes, frames]."""
+
+    def fill(node: int, substitute: np.ndarray) -> None:
+        np.copyto(points[node], substitute, where=np.isnan(points[node].real))
+
+    fill(NECK, (points[EAR_LEFT] + points[EAR_RIGHT]) / 2)
+    neck, tail = points[NECK], points[TAIL_BASE]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        axis = (neck - tail) / np.abs(neck - tail)
+    for side, other in ((SIDE_LEFT, SIDE_RIGHT), (SIDE_RIGHT, SIDE_LEFT)):
+        fill(side, tail + np.conj(points[other] - tail) * axis * axis)
+    for side, outwards in ((SIDE_LEFT, LEFT), (SIDE_RIGHT, -LEFT)):
+        fill(side, (neck + tail) / 2 + HALF_WIDTH * outwards * axis)
+
+
+def _median_of_five(values: np.ndarray) -> np.ndarray:
+    """A median filter along the first axis, by comparisons, which is several times quicker than sorting."""
+    padded = np.pad(values, ((2, 2), (0, 0)), mode="edge")
+    a, b, c, d = (padded[shift : shift + len(values)] for shift in (0, 1, 3, 4))
+    one, other = np.fmax(np.fmin(a, b), np.fmin(c, d)), np.fmin(np.fmax(a, b), np.fmax(c, d))
+    return np.clip(values, np.fmin(one, other), np.fmax(one, other))
+
+
+def published_inputs(a: BodyPoints, b: BodyPoints) -> Columns:
+    return dict(zip(NAMES, pair_features(a.points, b.points).T))
+
+
+def context_inputs(a: BodyPoints, b: BodyPoints) -> Columns:
+    """On a logarithmic scale, contact is not lost among long distances, nor stillness among sprints."""
+    columns = published_inputs(a, b)
+    columns |= {name: np.log(columns[name] + SLOW) for name in both("speed")}
+    columns |= {name: np.log(columns[name] + NEAR) for name in ("nose_nose", *both("nose_tail"), "centre_distance")}
+    columns |= {name: np.sqrt(columns[name]) for name in NAMES if name.startswith("overlap")}
+    columns["closing_speed"] = np.arcsinh(columns["closing_speed"] / SLOW)
+    columns |= zip(("gap", *both("nose_gap")), np.log(gaps(a.points, b.points).T + TOUCHING))
+    for side, body, other in (("a", a, b), ("b", b, a)):
+        nose = body.points[:, NOSE]
+        columns[f"nose_centre_{side}"] = np.log(np.abs(nose - other.points[:, CENTER]) + NEAR)
+        columns[f"nose_speed_{side}"] = np.log(np.abs(np.diff(nose, append=nose[-2:][:1])) + SLOW)
+        columns[f"seen_{side}"] = body.seen
+    # One posture means different things in a fight and at rest.
+    columns["episode_speed"] = _episode_mean((columns["speed_a"] + columns["speed_b"]) / 2)
+    columns["episode_distance"] = _episode_mean(columns["centre_distance"])
+    return columns
+
+
+def _episode_mean(values: np.ndarray) -> np.ndarray:
+    """The mean of the known values in the 10 s around each frame."""
+    is_known = np.isfinite(values)
+    filled = np.where(is_known, values, 0)
+    total, share = uniform_filter1d([filled, is_known.astype(np.float32)], EPISODE, mode="constant")
+    return np.divide(total, share, out=np.full_like(total, np.nan), where=is_known)
+
+
 @kernel
 def pair_features(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """float32 [frames, 32] from two animals' points [frames, nodes] in body lengths. NaN where undefined."""
     features = np.empty((len(a), COLUMNS), np.float32)
-    outline, corners = np.empty((2, 3, 5), np.complex128), np.empty((2, 3), np.int64)
-    hulls, scratch = np.empty((2, 3, MAX_CORNERS), np.complex128), np.empty((2, MAX_CORNERS), np.complex128)
+    outline = np.empty((2, 3, 5), np.complex128)  # by animal and region, like the next two
+    hulls = np.empty((2, 3, MAX_CORNERS), np.complex128)
+    corners = np.empty((2, 3), np.int64)
+    scratch = np.empty((2, MAX_CORNERS), np.complex128)
     for frame in range(len(a)):
         row = features[frame]
         before = max(min(frame, len(a) - 2), 0)  # the last frame repeats the motion of the one before

@@ -20,10 +20,6 @@ RESIZING_ITERATIONS, SHARPNESS = 40, 4  # sharpened probabilities stand in for c
 HELD_OUT_EVERY = 10  # windows, where the autoencoder stops early
 
 
-class NoReliableClusterError(Exception):
-    """The screen dropped every cluster."""
-
-
 class Fitted(NamedTuple):
     model: Discovery
     history: list[np.ndarray]  # labels [2, windows] of the measured clips: after the screen, then after each round
@@ -31,8 +27,8 @@ class Fitted(NamedTuple):
     components: int
 
 
-def fit_discovery(clips: np.ndarray, measured: np.ndarray, recipe: Recipe) -> Fitted:
-    """Both sets of clips are [windows, span, inputs]. `measured` ones are only labelled along the way."""
+def fit_discovery(clips: np.ndarray, measured: np.ndarray, recipe: Recipe) -> Fitted | None:
+    """Clips are [windows, span, inputs], and the `measured` are only labelled. None if the screen keeps nothing."""
     torch.manual_seed(recipe.seed)
     network = SequenceAutoencoder(clips.shape[2], recipe.units, classes=1)
     model = Discovery(recipe, recipe.normalisation(clips), network, np.zeros(1, int))
@@ -46,7 +42,7 @@ def fit_discovery(clips: np.ndarray, measured: np.ndarray, recipe: Recipe) -> Fi
     labels = class_of[clusters]
     history = [class_of[nearest(measured_points, centres)]]
     if not consistent(labels, mirror).any():
-        raise NoReliableClusterError
+        return None
 
     model = replace(model, mirror=mirror)
     network.classifier = _discriminant(model.apply(network.encode, clips), labels, len(mirror))
@@ -85,7 +81,8 @@ def _decoding_loss(model: Discovery, network: SequenceAutoencoder, clips: np.nda
 
 
 def _train_autoencoder(model: Discovery, clips: np.ndarray) -> None:
-    recipe, windows = model.recipe, np.arange(len(clips))
+    recipe = model.recipe
+    windows = np.arange(len(clips))
     held_out = clips[::HELD_OUT_EVERY]
     learnt = windows[windows % HELD_OUT_EVERY > 0] if recipe.patience else windows
 
@@ -104,7 +101,7 @@ def _train_autoencoder(model: Discovery, clips: np.ndarray) -> None:
 def _retrain(model: Discovery, clips: np.ndarray, targets: np.ndarray, round_: int) -> None:
     """`targets` is [2, windows], DROPPED for the windows whose views disagree."""
     recipe = model.recipe
-    sizes = torch.from_numpy(np.bincount(targets[targets != DROPPED], minlength=len(model.mirror)) + 1).float()
+    sizes = torch.from_numpy(np.bincount(targets[targets != DROPPED], minlength=model.classes) + 1).float()
     balance = sizes.mean() / sizes if recipe.keeps_sizes else None
 
     def batch_loss(network: Any) -> Tensor:

@@ -1,9 +1,8 @@
 """Label every frame with a fitted model, and write the labels, each class's usage and the summary."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,6 +36,7 @@ SCHEMA = pa.schema(
         "mirrored": pa.bool_(),
     }
 )
+ENCODING = {"column_encoding": {"video_frame": "DELTA_BINARY_PACKED"}, "use_dictionary": SCHEMA.names[:3]}
 
 
 class PairLabels(NamedTuple):
@@ -60,7 +60,7 @@ class ClassCounts:
     actions: np.ndarray  # [classes, human labels]: frames
 
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
-        return ClassCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        return ClassCounts(*map(np.add, vars(self).values(), vars(other).values()))
 
 
 def count_classes(
@@ -88,23 +88,24 @@ def label_recordings(
     work: WorkDir, out: Path, catalogue: Catalogue, saved: SavedDiscovery, samples: SampleSplit
 ) -> None:
     """A recording at a time, so that memory does not grow with the study."""
-    model, scored = saved.model, ScoredActions(catalogue)
+    model = saved.model
+    scored = ScoredActions(catalogue)
     results = parallel_map(partial(_label_video, work, model, scored), catalogue.entries, work.settings, "labels")
     totals: dict[str, ClassCounts] = {}
     frames: Counter[str] = Counter()
     rows = []
-    with _writing_labels(out) as append:
+    with pq.ParquetWriter(out / LABELS, SCHEMA, **ENCODING) as writer:
         for entry, (pairs, counts, its_frames) in zip(catalogue.entries, results):
             frames.update(its_frames)
             for part in ["all"] if entry.pose.is_among(saved.fingerprints) else ["all", "left_out"]:
                 totals[part] = totals[part] + counts if part in totals else counts
             for labels in pairs:
-                append(labels)
-                rows.append(_usage_row(entry, labels, len(model.mirror)))
+                _append_labels(writer, labels)
+                rows.append(_usage_row(entry, labels, model.classes))
     usage = pd.DataFrame(rows)
     write_table(usage.round(3), out / USAGE)
     summary = {
-        "classes": len(model.mirror),
+        "classes": model.classes,
         "measured_on": samples.measured_on,
         **measure(model.probabilities(samples.measured.clips).argmax(axis=2), model.mirror, samples.measured.actions),
         "by_frame": label_agreement(totals["left_out" if samples.left_out else "all"].actions),
@@ -133,8 +134,8 @@ def _label_video(
         for view, pair in enumerate((encounter.pair, encounter.pair[::-1])):
             pairs.append(PairLabels(entry.video.id, pair, start, cluster[view], confidence[view], mirrored))
         actions = scored.by_frame(entry, encounter.pair)[:, start:stop]
-        shape = len(model.mirror), len(scored.names)
-        counts.append(count_classes(cluster, encounter.at_video_rate(encounter.seen), actions, entry.video.fps, shape))
+        seen = encounter.at_video_rate(encounter.seen)
+        counts.append(count_classes(cluster, seen, actions, entry.video.fps, (model.classes, len(scored.names))))
         frames.update(
             all=stop - start,
             unknown=int((cluster[0] == UNKNOWN).sum()),
@@ -193,19 +194,12 @@ def say_summary(summary: dict[str, Any]) -> None:
     say(f"{summary['coverage']:.1%} of the {frames['close']:,} close frames have a class; the rest are badly tracked")
 
 
-@contextmanager
-def _writing_labels(folder: Path) -> Iterator[Callable[[PairLabels], None]]:
-    """Yield a function that appends one pair's labels, as a row group of their own."""
-
-    def append(labels: PairLabels) -> None:
-        count = len(labels.cluster)
-        constant = [np.full(count, value) for value in (labels.video, *labels.pair)]
-        columns = [*constant, labels.first_frame + np.arange(count), labels.cluster, labels.confidence, labels.mirrored]
-        writer.write_table(pa.table(columns, schema=SCHEMA), row_group_size=count)
-
-    encoding = {"column_encoding": {"video_frame": "DELTA_BINARY_PACKED"}, "use_dictionary": SCHEMA.names[:3]}
-    with pq.ParquetWriter(folder / LABELS, SCHEMA, **encoding) as writer:
-        yield append
+def _append_labels(writer: pq.ParquetWriter, labels: PairLabels) -> None:
+    """As a row group of their own, which `read_labels` gives back."""
+    count = len(labels.cluster)
+    constant = [np.full(count, value) for value in (labels.video, *labels.pair)]
+    columns = [*constant, labels.first_frame + np.arange(count), labels.cluster, labels.confidence, labels.mirrored]
+    writer.write_table(pa.table(columns, schema=SCHEMA), row_group_size=count)
 
 
 def read_labels(folder: Path) -> Iterator[PairLabels]:

@@ -12,47 +12,37 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from ..console import say
 from ..data.catalogue import Catalogue
 from ..errors import InputError
-from .clustering import (
-    CLIPS_A_CLUSTER,
-    DROPPED,
-    PROJECTION_SAMPLE,
-    consistent,
-    cross_table,
-    fit_projection,
-    k_means,
-    nearest,
-    screen,
-)
+from . import clustering
+from .clustering import DROPPED, consistent, cross_table, fit_projection, k_means, nearest, screen
 from .features import NAMES, role_swap
-from .fitting import Fitted, NoReliableClusterError, fit_discovery
-from .inputs import percentile_ranges
+from .fitting import Fitted, fit_discovery
 from .model import Discovery, SavedDiscovery
-from .recipes import Recipe
+from .recipes import Recipe, percentile_ranges
 from .windows import NOT_SCORED, SampleSplit, WindowSample, fingerprints_to_fit
 
-MIN_WINDOWS = CLIPS_A_CLUSTER  # two clips each, so two clusters
+MIN_WINDOWS = clustering.CLIPS_A_CLUSTER  # two clips each, so two clusters
 
 Figures = dict[str, float | None]
 
 
 def fit_and_measure(samples: SampleSplit, catalogue: Catalogue, recipe: Recipe, key: str, data: Path) -> SavedDiscovery:
-    counts, fitted, measured = samples.counts["fitted"], samples.fitted, samples.measured
+    fitted, measured = samples.fitted, samples.measured
+    counts = samples.counts["fitted"]
     _say_what_is_used(counts)
     if not fitted or len(fitted.video) < MIN_WINDOWS:
         cause = f"gives {counts['windows_used']} windows of close, tracked animals to fit on; {MIN_WINDOWS} are needed"
         raise InputError(data, cause, "Add recordings, or use the classes of another data set with --model.")
-    try:
-        first = fit_discovery(fitted.clips, measured.clips, recipe)
-    except NoReliableClusterError:
+    first = fit_discovery(fitted.clips, measured.clips, recipe)
+    if not first:
         cause = "no cluster of one animal's clips goes reliably with a cluster of its partner's"
-        raise InputError(data, cause, "Add recordings, or try fewer clusters: --set clusters=10.") from None
+        raise InputError(data, cause, "Add recordings, or try fewer clusters: --set clusters=10.")
     figures = {
         "measured_on": samples.measured_on,
         "windows": counts,
         "components": first.components,
         "clusters": first.clusters,
         "rounds": [measure(labels, first.model.mirror, measured.actions) for labels in first.history],
-        "baselines": _baselines(first.model, fitted, measured, {first.clusters, len(first.model.mirror)}),
+        "baselines": _baselines(first.model, fitted, measured, {first.clusters, first.model.classes}),
         "second_seed": _second_seed(first, fitted, measured) if recipe.seeds > 1 else None,
     }
     fingerprints = fingerprints_to_fit(catalogue.entries)
@@ -104,9 +94,8 @@ def _second_seed(first: Fitted, fitted: WindowSample, measured: WindowSample) ->
     """Fit again from the next seed, only to see how much of the result is chance."""
     say("fitting again with another seed, to compare")
     recipe = first.model.recipe
-    try:
-        second = fit_discovery(fitted.clips, measured.clips, replace(recipe, seed=recipe.seed + 1))
-    except NoReliableClusterError:
+    second = fit_discovery(fitted.clips, measured.clips, replace(recipe, seed=recipe.seed + 1))
+    if not second:
         return None
     agreement = {
         "agreement_before_retraining": _seed_agreement(first.history[0], second.history[0]),
@@ -138,7 +127,7 @@ def _baselines(
     kinds = {"32 features": features} | ({} if list(recipe.inputs) == NAMES else {"same inputs": inputs})
     rows: list[dict[str, object]] = []
     for name, flat in kinds.items():
-        projection = fit_projection(flat(fitted, slice(PROJECTION_SAMPLE)))
+        projection = fit_projection(flat(fitted, slice(clustering.PROJECTION_SAMPLE)))
         points, measured_points = (projection(flat(sample, slice(None))) for sample in (fitted, measured))
         for count in sorted(counts):
             centres = k_means(points, count, recipe.restarts, recipe.seed)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +14,7 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..io.tensors import read_tensors, write_tensors
 from .features import WINDOW
-from .inputs import Normalisation
-from .recipes import PublishedRecipe, Recipe, make_recipe
+from .recipes import Normalisation, PublishedRecipe, Recipe, make_recipe
 from .windows import Encounter
 
 MODEL_FILE = "discovery.safetensors"
@@ -60,11 +59,6 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-class FrameLabels(NamedTuple):
-    cluster: np.ndarray  # int16 [2, frames]: A's class with B as its partner, then B's with A
-    confidence: np.ndarray  # float32 [2, frames]; 0 without a class
-
-
 @dataclass(frozen=True)
 class Discovery:
     recipe: Recipe
@@ -77,6 +71,10 @@ class Discovery:
         """The same for two models only if their class numbers mean the same."""
         weights = b"".join(values.numpy().data for values in self.network.state_dict().values())
         return hashlib.sha1(weights).hexdigest()
+
+    @property
+    def classes(self) -> int:
+        return len(self.mirror)
 
     def views(self, clips: np.ndarray, steps: int) -> Tensor:
         """[2 x windows, steps, inputs]: the normalised middle of each clip from A's view, then from B's."""
@@ -95,23 +93,29 @@ class Discovery:
         """[2, windows, classes]. Each view is classified on its own, so the two are free to disagree."""
         return self.apply(lambda views: self.network(views).softmax(dim=1), clips)
 
-    def label(self, encounter: Encounter) -> FrameLabels:
-        """Each frame takes the sliding window whose centre is nearest, the earlier of two."""
-        frames, stride = len(encounter.valid), self.recipe.stride
+    def label(self, encounter: Encounter) -> tuple[np.ndarray, np.ndarray]:
+        """Class (int16) and confidence (float32, 0 without a class), each [2, frames]: of A, then of B.
+
+        Each frame takes the sliding window whose centre is nearest, the earlier of two.
+        """
+        frames = len(encounter.valid)
         if frames < WINDOW:
-            return FrameLabels(np.full((2, frames), UNKNOWN, np.int16), np.zeros((2, frames), np.float32))
+            return np.full((2, frames), UNKNOWN, np.int16), np.zeros((2, frames), np.float32)
+        stride = self.recipe.stride
         starts = np.arange(0, frames - WINDOW + 1, stride)
         window = np.clip((np.arange(frames) - WINDOW // 2 + (stride - 1) // 2) // stride, 0, len(starts) - 1)
         known = encounter.valid & encounter.well_tracked(starts)[window]
         wanted = known & encounter.close
         needed = np.unique(window[wanted])
-        cluster, confidence = np.zeros((2, len(starts)), np.int16), np.zeros((2, len(starts)), np.float32)
+        cluster = np.zeros((2, len(starts)), np.int16)
+        confidence = np.zeros((2, len(starts)), np.float32)
         for first in range(0, len(needed), CHUNK):
             some = needed[first : first + CHUNK]
             probabilities = self.probabilities(encounter.clips(starts[some], self.recipe.seen_steps))
-            cluster[:, some], confidence[:, some] = probabilities.argmax(axis=2) + 1, probabilities.max(axis=2)
+            cluster[:, some] = probabilities.argmax(axis=2) + 1
+            confidence[:, some] = probabilities.max(axis=2)
         without_class = np.where(known, APART, UNKNOWN).astype(np.int16)
-        return FrameLabels(np.where(wanted, cluster[:, window], without_class), confidence[:, window] * wanted)
+        return np.where(wanted, cluster[:, window], without_class), confidence[:, window] * wanted
 
 
 @dataclass(frozen=True)

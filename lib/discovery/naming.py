@@ -24,8 +24,8 @@ from ..data.video import Pair, all_pairs, pair_names
 from ..errors import InputError
 from ..io.dataset import REQUIRED, annotation_path, tracking_path
 from ..io.declarations import write_declarations
-from ..io.files import atomic
-from ..io.landmarks import LANDMARKS_FILE
+from ..io.files import atomic, checksum
+from ..io.landmarks import LANDMARKS_FILE, write_landmarks
 from ..io.tables import plain, read_table, whole_numbers, write_table
 from ..io.tracking import BOUT_COLUMNS, write_annotation
 from .labelling import PairLabels, read_labels
@@ -60,6 +60,10 @@ def model_to_keep(
         raise InputError(out / NAMES_FILE, cause, "Give --out a new folder for the new classes.")
     say(f"{NAMES_FILE} was edited, so the classes stay as they are")
     return earlier
+
+
+def names_checksum(folder: Path) -> str | None:
+    return checksum(folder / NAMES_FILE) if (folder / NAMES_FILE).is_file() else None
 
 
 def carry_names(folder: Path | None, new: Path, mirror: np.ndarray) -> None:
@@ -157,9 +161,12 @@ def write_data_set(folder: Path, data: Path, out: Path, catalogue: Catalogue, na
         for split in filter(rows.get, rows):
             write_table(pd.DataFrame(rows[split]), new / f"{split}.csv")
         write_table(pd.DataFrame(scored, columns=["video_id", "start_frame", "stop_frame"]), new / "scored.csv")
-        write_declarations(new, replace(catalogue.declarations, **{kind: [] for kind in KINDS}))  # type: ignore[arg-type]
-        if (data / LANDMARKS_FILE).exists():
-            shutil.copyfile(data / LANDMARKS_FILE, new / LANDMARKS_FILE)
+        no_behaviours: dict[str, Any] = {kind: [] for kind in KINDS}
+        write_declarations(new, replace(catalogue.declarations, **no_behaviours))
+        if any(entry.video.landmarks for entry in catalogue.entries):
+            write_landmarks(
+                new / LANDMARKS_FILE, {entry.video.id: entry.video.landmarks for entry in catalogue.entries}
+            )
         _require_empty(folder)  # again, since a file may have been saved there in the meantime
     say(f"a data set of {len(rows['train'])} model-labelled videos: {folder}")
 
@@ -177,7 +184,9 @@ def _known_together(pairs: list[PairLabels]) -> tuple[list[PairLabels], list[lis
     shares = [(labels.cluster != UNKNOWN).mean() for labels in pairs]
     kept = [labels for labels, share in zip(pairs, shares) if share > max(shares) / 2]
     known = np.all([labels.cluster != UNKNOWN for labels in kept], axis=0)
-    return kept, (pairs[0].first_frame + runs(known)).tolist() if kept else []
+    if not kept or not known.any():  # a video without spans would count as scored throughout
+        return [], []
+    return kept, (pairs[0].first_frame + runs(known)).tolist()
 
 
 def _whitelist(pairs: list[Pair], actions: list[str]) -> str:

@@ -1,6 +1,6 @@
-"""The two ways to discover classes, ours and the published one, with their settings (see docs/discovery.md)."""
+"""The two ways to discover classes, ours and the published one, with their settings and their scaling of inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,24 +10,15 @@ import torch
 from torch import Tensor
 
 from ..config import checked
-from ..errors import InputError
 from ..training.loop import warm_cosine
 from .clustering import k_means, mirrored_centres
-from .features import FPS, NAMES, WINDOW, both, role_swap
-from .inputs import (
-    TOUCHING,
-    BodyPoints,
-    Columns,
-    Normalisation,
-    context_inputs,
-    percentile_ranges,
-    published_inputs,
-    standard_scores,
-)
+from .features import FPS, NAMES, TOUCHING, WINDOW, BodyPoints, both, context_inputs, published_inputs, role_swap
 
 FOCUS_S = 0.45  # the standard deviation of the weights with which the decoded steps enter the clustering
 REACH = 0.25  # body lengths: across a gap of this size, all else counts half in the clustering
 DECAY, DECAY_EPOCHS = 0.95, 5  # of the published learning rate
+NORMALISATION_SAMPLE = 100_000  # steps
+LIMIT = 4.0  # in standard deviations, or in 95th percentiles of speed
 
 # How much each kind of feature counts, in the loss and in the clustering. What two animals do together shows above
 # all in how near and how fast they are; the bends of one body, from above, are mostly the tracker's noise.
@@ -40,6 +31,50 @@ WEIGHTS = {
     0.15: ("seen", "width", "head_bend", "trunk_bend"),
 }
 ADDED_INPUTS = ("gap", *both("nose_gap", "nose_speed", "seen", "nose_centre"), "episode_speed", "episode_distance")
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """Arrays are [inputs], and alike for A and B, so that swapping roles stays a permutation."""
+
+    median: np.ndarray
+    offset: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        scaled = (np.where(np.isnan(values), self.median, values) - self.offset) * self.scale
+        return np.clip(scaled, self.low, self.high, out=scaled)
+
+
+def percentile_ranges(clips: np.ndarray, names: Sequence[str]) -> Normalisation:
+    """As published: speeds in their 95th percentiles, and each other input's range mapped to 0 to 1."""
+    least, median, usual, most = np.nanpercentile(_both_views(clips, names), [0.1, 50, 95, 99.9], axis=0)
+    is_speed = np.isin(names, both("speed"))
+    offset = np.where(is_speed, 0, least)
+    spread = np.where(is_speed, usual, most - least)
+    return _normalisation(median, offset, spread, np.zeros_like(median), np.where(is_speed, LIMIT, 1))
+
+
+def standard_scores(clips: np.ndarray, names: Sequence[str]) -> Normalisation:
+    rows = _both_views(clips, names)
+    limit = np.full(len(names), LIMIT)
+    return _normalisation(np.nanmedian(rows, axis=0), np.nanmean(rows, axis=0), np.nanstd(rows, axis=0), -limit, limit)
+
+
+def _both_views(clips: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """A sample of the steps of clips [windows, steps, inputs], as rows."""
+    rows = clips.reshape(-1, len(names))
+    rows = rows[:: len(rows) // NORMALISATION_SAMPLE + 1]
+    rows = np.concatenate([rows, rows[:, role_swap(names)]]).astype(np.float64)
+    rows[:, np.isnan(rows).all(axis=0)] = 0
+    return rows
+
+
+def _normalisation(median: np.ndarray, offset: np.ndarray, spread: np.ndarray, *limits: np.ndarray) -> Normalisation:
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-4)  # less is rounding in a constant
+    return Normalisation(*(values.astype(np.float32) for values in (median, offset, scale, *limits)))
 
 
 def _number(default: float, low: float, high: float) -> Any:
@@ -89,7 +124,7 @@ class Recipe:
     def _input_weights(self) -> Tensor:
         return torch.tensor([next(w for w, kinds in WEIGHTS.items() if name.startswith(kinds)) for name in self.inputs])
 
-    def columns(self, a: BodyPoints, b: BodyPoints) -> Columns:
+    def columns(self, a: BodyPoints, b: BodyPoints) -> dict[str, np.ndarray]:
         return context_inputs(a, b)
 
     def normalisation(self, clips: np.ndarray) -> Normalisation:
@@ -154,7 +189,7 @@ class PublishedRecipe(Recipe):
     symmetry: float = 0.0
     agreement: float = 0.0
 
-    def columns(self, a: BodyPoints, b: BodyPoints) -> Columns:
+    def columns(self, a: BodyPoints, b: BodyPoints) -> dict[str, np.ndarray]:
         return published_inputs(a, b)
 
     def normalisation(self, clips: np.ndarray) -> Normalisation:
@@ -181,6 +216,4 @@ RECIPES: dict[str, type[Recipe]] = {"context": Recipe, "published": PublishedRec
 
 def make_recipe(name: str = "context", changes: Mapping[str, Any] | None = None) -> Recipe:
     """A named recipe with changes, which may be numbers or the text of `--set`."""
-    if name not in RECIPES:
-        raise InputError("--recipe", f"there is no recipe {name!r}", f"Use one of: {', '.join(RECIPES)}.")
     return RECIPES[name](**{key: checked(key, value, Recipe) for key, value in (changes or {}).items()})

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,7 @@ from ..training.splits import assign_folds
 from ..work.folder import WorkDir
 from ..work.parallel import parallel_map
 from ..work.poses import current_catalogue, open_recording, read_videos
-from .features import COLUMNS, FPS, WINDOW, gaps, pair_features
-from .inputs import EPISODE, BodyPoints, clean_body, stretched_length_cm
+from .features import COLUMNS, EPISODE, FPS, WINDOW, BodyPoints, clean_body, gaps, pair_features, stretched_length_cm
 from .recipes import Recipe
 
 MAX_INVALID = 0.25  # of a window's frames
@@ -104,7 +103,8 @@ def open_encounters(work: WorkDir, entry: Entry, recipe: Recipe) -> Iterator[Enc
 
 
 def _steps(a: BodyPoints, b: BodyPoints, recipe: Recipe) -> np.ndarray:
-    stretch, parts = STRETCH_STEPS * recipe.step_frames, []
+    stretch = STRETCH_STEPS * recipe.step_frames
+    parts = []
     for start in range(0, len(a.valid), stretch):
         margin = min(start, EPISODE)  # the inputs of a frame depend on those around it
         frames = slice(start - margin, start + stretch + EPISODE)
@@ -135,11 +135,8 @@ class ScoredActions:
         """int16 [2, the video's frames]. What an animal does to its partner counts before what it undergoes, and that
         before what it does alone."""
         labels = np.full((2, entry.pose.frames), NOT_SCORED, np.int16)
-        if (
-            entry.bouts is None
-            or entry.video.is_model_labelled
-            or not {pair, pair[::-1]} & entry.scored_actions().keys()
-        ):
+        is_listed = {pair, pair[::-1]} & entry.scored_actions().keys()
+        if entry.bouts is None or entry.video.is_model_labelled or not is_listed:
             return labels
         for start, stop in entry.scored_spans():
             labels[:, start:stop] = NO_ACTION
@@ -205,9 +202,14 @@ def videos_with_pairs(work: WorkDir) -> Catalogue:
     return replace(catalogue, entries=entries)
 
 
+def _training_videos(entries: list[Entry]) -> list[Entry]:
+    """Or the test videos, if there are no others."""
+    return [entry for entry in entries if entry.video.split == "train"] or entries
+
+
 def fingerprints_to_fit(entries: list[Entry]) -> set[str]:
-    """Most of the training videos, or of the test videos if there are no others. Labels play no part in the choice."""
-    candidates = [entry for entry in entries if entry.video.split == "train"] or entries
+    """Most of the training videos. Labels play no part in the choice."""
+    candidates = _training_videos(entries)
     fold_of = assign_folds([replace(entry, bouts=None) for entry in candidates], HOLD_OUT)
     kept = [entry for entry in candidates if fold_of[entry.video.id] != 0] or candidates
     return {entry.pose.fingerprint for entry in kept}
@@ -216,29 +218,24 @@ def fingerprints_to_fit(entries: list[Entry]) -> set[str]:
 def sample_windows(work: WorkDir, catalogue: Catalogue, fingerprints: set[str], recipe: Recipe) -> SampleSplit:
     """`fingerprints` are those of the recordings to fit on."""
     sample_video = partial(_sample_video, work, ScoredActions(catalogue), recipe)
-    counts: dict[str, Counter[str]] = {}
-
-    def draw(name: str, entries: list[Entry]) -> WindowSample | None:
-        counts[name] = Counter(recordings=len(entries))
-
-        def samples() -> Iterator[WindowSample]:
-            for pairs in parallel_map(sample_video, entries, work.settings, "clips"):
-                for sample, count in pairs:
-                    counts[name].update(count)
-                    yield sample
-
-        sample = pooled(samples(), recipe.max_windows)
-        counts[name]["windows_used"] = len(sample.video) if sample else 0
-        return sample
-
     own = [entry for entry in catalogue.entries if entry.pose.is_among(fingerprints)]
-    has_training = any(entry.video.split == "train" for entry in own)
-    fitted = draw("fitted", [entry for entry in own if entry.video.split == "train" or not has_training])
-    left_out = draw("left_out", [entry for entry in catalogue.entries if not entry.pose.is_among(fingerprints)])
-    if not (fitted or left_out):
+    others = [entry for entry in catalogue.entries if not entry.pose.is_among(fingerprints)]
+    samples, counts = {}, {}
+    for name, entries in {"fitted": _training_videos(own), "left_out": others}.items():
+        counts[name] = Counter(recordings=len(entries))
+        pairs = chain.from_iterable(parallel_map(sample_video, entries, work.settings, "clips"))
+        samples[name] = sample = pooled(_counted(pairs, counts[name]), recipe.max_windows)
+        counts[name]["windows_used"] = len(sample.video) if sample else 0
+    if not any(samples.values()):
         cause = "its animals are never close and well tracked for 0.8 s"
-        raise InputError(work.data, cause, f"Check the tracking with: {command_line('check', '--data', work.data)}")
-    return SampleSplit(fitted, left_out, counts)
+        raise InputError(work.data, cause, f"Check the tracking with: {command_line('check', work.data)}")
+    return SampleSplit(samples["fitted"], samples["left_out"], counts)
+
+
+def _counted(pairs: Iterable[tuple[WindowSample, Counter[str]]], counts: Counter[str]) -> Iterator[WindowSample]:
+    for sample, own_counts in pairs:
+        counts.update(own_counts)
+        yield sample
 
 
 def _sample_video(

@@ -64,7 +64,7 @@ def atlas_contents(work: WorkDir, catalogue: Catalogue, model: Discovery, sample
     assert sample
     points = fit_embedding(model, sample.clips)(sample.clips)
     classes = model.probabilities(sample.clips).argmax(axis=2) + 1
-    members = [classes == number for number in range(1, len(model.mirror) + 1)]
+    members = [classes == number for number in range(1, model.classes + 1)]
     entries = {entry.video.id: entry for entry in catalogue.entries}
 
     def example(view: int, window: int) -> dict[str, Any]:

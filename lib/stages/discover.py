@@ -11,7 +11,7 @@ from ..discovery import naming
 from ..discovery.labelling import LABELS, SUMMARY, USAGE, label_recordings, say_summary
 from ..discovery.measures import fit_and_measure
 from ..discovery.model import MODEL_FILE, SavedDiscovery, one_thread, read_discovery, write_discovery
-from ..discovery.naming import BOUTS, NAMES_FILE, is_edited, read_names
+from ..discovery.naming import BOUTS, NAMES_FILE, is_edited, names_checksum, read_names
 from ..discovery.recipes import make_recipe
 from ..discovery.windows import SampleSplit, fingerprints_to_fit, sample_windows, videos_with_pairs
 from ..errors import InputError
@@ -38,8 +38,14 @@ def run(
     given = read_discovery(source) if source else None
     asked_for = {key: getattr(recipe, key) for key in changes} | ({"name": recipe_name} if recipe_name else {})
     saved = naming.model_to_keep(out, earlier, given, asked_for)
-    named_in = out if is_edited(out, earlier) else source if is_edited(source, given) else None
-    has_names = bool(saved and named_in and read_names(named_in, len(saved.model.mirror)))
+    names_before = names_checksum(out)
+    last_copied = read_cached(out / ATLAS_CONTENTS).get("copied_names")  # from a --model, whose names may have changed
+    named_in = out if is_edited(out, earlier) else None
+    has_own_names = named_in and names_before != last_copied
+    if source and is_edited(source, given) and not has_own_names:
+        named_in = source
+        last_copied = names_checksum(source)
+    has_names = bool(saved and named_in and read_names(named_in, saved.model.classes))
     if export:
         naming.require_exportable(export, source or out, has_names)
     own_files = [MODEL_FILE, NAMES_FILE, ATLAS, ATLAS_CONTENTS, *RESULTS, *[BOUTS] * has_names]
@@ -56,12 +62,14 @@ def run(
             samples = sample_windows(work, catalogue, fingerprints_to_fit(catalogue.entries), recipe)
             saved = fit_and_measure(samples, catalogue, recipe, key, work.data)
         write_discovery(new, saved)
-        _write_results(work, out, new, catalogue, saved, samples, recordings)
-        if named_in != out and is_edited(out, earlier):
+        contents = _write_results(work, out, new, catalogue, saved, samples, recordings)
+        write_json(new / ATLAS_CONTENTS, contents | {"copied_names": last_copied})
+        if named_in != out and names_checksum(out) != names_before:
             raise InputError(out / NAMES_FILE, "was edited while discover was running", "Run discover again.")
         naming.carry_names(named_in, new, saved.model.mirror)
-        names, summary = read_names(new, len(saved.model.mirror)), read_json(new / SUMMARY)
-        write_atlas(new / ATLAS, summary, read_json(new / ATLAS_CONTENTS), names)
+        names = read_names(new, saved.model.classes)
+        summary = read_json(new / SUMMARY)
+        write_atlas(new / ATLAS, summary, contents, names)
         say_summary(summary)
         if names:
             naming.write_bouts(new, catalogue, names)
@@ -80,18 +88,18 @@ def _write_results(
     saved: SavedDiscovery,
     samples: SampleSplit | None,
     recordings: str,
-) -> None:
-    """The labels, the summary and what the atlas shows: copied from `out` if they are up to date there."""
+) -> dict[str, Any]:
+    """Write the labels and the summary, and return what the atlas shows. `out` may have them already."""
     key = digest(saved.key, saved.model.identity, recordings, code_digest(*RESULTS_CODE))
 
     def made_from(folder: Path) -> list[str]:
         return [key, *(checksum(folder / name) for name in RESULTS if (folder / name).is_file())]
 
-    if read_cached(out / ATLAS_CONTENTS).get("made_from") == made_from(out):
-        for name in (*RESULTS, ATLAS_CONTENTS):
+    stored = read_cached(out / ATLAS_CONTENTS)
+    if stored.get("made_from") == made_from(out):
+        for name in RESULTS:
             shutil.copyfile(out / name, new / name)
-        return
+        return stored
     samples = samples or sample_windows(work, catalogue, set(saved.fingerprints), saved.model.recipe)
     label_recordings(work, new, catalogue, saved, samples)
-    contents = atlas_contents(work, catalogue, saved.model, samples)
-    write_json(new / ATLAS_CONTENTS, contents | {"made_from": made_from(new)})
+    return atlas_contents(work, catalogue, saved.model, samples) | {"made_from": made_from(new)}
