@@ -202,6 +202,7 @@ class BehaviourModel:
         numbers = [str(number) for number in range(1, len(tracks.animals) + 1)]
         columns = {f"mouse{number}_name": name for number, name in zip(numbers, tracks.animals)} | {"name": source.stem}
         lab = lab or (self.labs[0] if len(self.labs) == 1 else "")
+        px_per_cm = None if pd.isna(px_per_cm) else px_per_cm  # as from an empty cell of a DataFrame
         video = Video(0, lab, "test", fps, px_per_cm, landmarks=places, columns=columns)
         numbered = replace(tracks, animals=numbers)
         recording, facts = clean_tracks(numbered, video, declarations, model.settings, source, source)

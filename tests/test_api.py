@@ -104,6 +104,10 @@ def test_mouse_1_is_the_same_track_as_in_import(tmp_path):
     data = lib.import_recordings([{"pose": tmp_path / "cage.csv", "fps": 30}], tmp_path / "data")
     tracks = open_pose(tmp_path / "cage.csv", None, None, None, Declarations())[0]
     assert tracks.animals[0] == read_dataset(data, ("test",)).videos[0].columns["mouse1_name"] == "mouse1"
+    pose = lib.read_pose(tmp_path / "cage.csv")
+    assert open_pose(pose, None, pose.columns.unique("animal"), None, Declarations())[0].animals == ["mouse2", "mouse1"]
+    with pytest.raises(lib.InputError, match="each animal once"):
+        open_pose(pose, None, ["mouse1", "mouse1"], None, Declarations())
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -136,7 +140,7 @@ def test_training_and_scoring_give_the_commands_figures(trained, tmp_path):
     assert 0 < lib.score(tmp_path / "held_out.csv", trained / "data").attrs["score"] < model.score
 
 
-@pytest.mark.filterwarnings("ignore:left out")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_tracking_file_and_its_array_give_the_same_bouts(trained):
     video = pd.read_csv(trained / "data/test.csv").iloc[0]
     path = trained / f"data/test_tracking/{video.lab_id}/{video.video_id}.parquet"
@@ -149,5 +153,6 @@ def test_a_tracking_file_and_its_array_give_the_same_bouts(trained):
     assert len(from_file) and from_file.confidence.between(0, 1).all()
     with pytest.warns(UserWarning, match="cm long"):
         model.predict(path, scale[0], scale[1] / 2)
+    pd.testing.assert_frame_equal(model.predict(path, scale[0], np.nan), model.predict(path, scale[0]))
     with pytest.raises(lib.InputError, match="body_parts"):
         model.predict(tracks.xy, 30)

@@ -56,6 +56,10 @@ def open_pose(
 ) -> tuple[Tracks, list[Landmark], Path]:
     """The animals' tracks and the landmarks as `import` would keep them, and the name to give in messages."""
     source = Path("pose")
+    if animals is not None:
+        animals = [str(name) for name in animals]
+        if not animals or len(set(animals)) < len(animals):
+            raise InputError("animals", f"cannot be {animals}", "Name each animal once.")
     if isinstance(pose, str | Path):
         source = Path(pose)
         tracks = _read(source)
@@ -97,9 +101,9 @@ def _cell(value: Any, file: Path) -> Any:
     if isinstance(value, pd.DataFrame):
         write_table(value, file)
         return file
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set):
         return ";".join(map(str, value))
-    return None if pd.isna(value) else cell_text(value)
+    return None if pd.isna(value) is True else cell_text(value)
 
 
 def as_declarations(values: Mapping[str, Any]) -> Declarations:

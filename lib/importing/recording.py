@@ -163,8 +163,8 @@ def _warn_of_pose(row: Row, tracks: Tracks, declared: Mapping[str, str]) -> None
     else:
         from ..pose.loading import MOUSE_LENGTH_CM
 
-        estimate = f" ({length_px / MOUSE_LENGTH_CM:.1f} px/cm, for a body of {MOUSE_LENGTH_CM:g} cm)" * (length_px > 0)
-        remarks.append(f"px_per_cm is missing, so the scale comes from body length{estimate}")
+        estimate = f" ({length_px / MOUSE_LENGTH_CM:.1f} px/cm, for a body of {MOUSE_LENGTH_CM:g} cm)"
+        remarks.append(f"px_per_cm is missing, so the scale comes from body length{estimate if length_px > 0 else ''}")
     if "tail_base" not in match_parts(tracks.parts, declared):
         remarks.append(
             f"none of its parts ({', '.join(tracks.parts)}) is known as the base of the tail. "

@@ -30,14 +30,15 @@ def with_labels(entry: Entry, path: Path | None) -> tuple[Entry, list[Remark]]:
 
 
 def _with_annotation(entry: Entry, path: Path | None) -> tuple[Entry, list[Remark]]:
-    remarks = row_remarks(entry)
+    remarks = _row_remarks(entry)
     if path is None:
         return entry, remarks
     written = [Bout(*row) for row in read_annotation(path).to_numpy(object).tolist()]
     bouts = [bout for bout in written if bout.stop > bout.start]
     if len(bouts) < len(written):
         remarks.append(("has bouts with stop <= start, which are dropped", f"{len(written) - len(bouts)} bouts"))
-    last, frames = max((bout.stop for bout in bouts), default=0), entry.pose.frames
+    frames = entry.pose.frames
+    last = max((bout.stop for bout in bouts), default=0)
     if last - frames > max(OVERRUN_SHARE * frames, OVERRUN_S * entry.video.fps):
         detail = f"labels to frame {last}, tracking to {frames}"
         return entry, [*remarks, ("has labels on another clock, so it gives no labels", detail)]
@@ -65,10 +66,12 @@ def with_corrections(entry: Entry) -> Entry:
     spans = defaultdict(list)
     for bout in entry.bouts or []:
         spans[(bout.agent, bout.target), bout.action].append((bout.start, bout.stop))
-    watched, prompted = {}, np.zeros(frames, bool)
+    watched = {}
+    prompted = np.zeros(frames, bool)
     for pair, actions in entry.scored_actions().items():
         for action in actions:
-            key, own = (pair, action), corrections[pair, action]
+            key = pair, action
+            own = corrections[key]
             before = imported & ~as_mask(video.unwatched_spans(pair, action), frames)
             fair = [correction for correction in own if not correction.is_chosen_by_model]
             fair_labels = as_mask(_corrected(spans[key], fair), frames)
@@ -110,7 +113,7 @@ def _corrected(bouts: list[tuple[int, int]], corrections: list[Correction]) -> l
     return sorted(bouts)
 
 
-def row_remarks(entry: Entry) -> list[Remark]:
+def _row_remarks(entry: Entry) -> list[Remark]:
     """What the video's row in the table lacks, or lists in vain."""
     remarks = []
     if entry.video.px_per_cm is None:

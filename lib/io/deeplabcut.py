@@ -53,14 +53,20 @@ def simba_header(beginning: str) -> tuple[int, str, list[str], dict[int, ColumnL
     for number, line in enumerate(beginning.split("\n")[:MAX_TITLE_ROWS]):
         delimiter = max(DELIMITERS, key=line.count)
         cells = split_line(line, delimiter)
-        found = {index: match for index, cell in enumerate(cells) if (match := _SIMBA_COLUMN.fullmatch(cell))}
-        coords = {index: match[2].lower().replace("p", "likelihood") for index, match in found.items()}
-        # Features that SimBA has added may end in x or y, but have no likelihood.
-        parts = {found[index][1].casefold(): found[index][1] for index in found if coords[index] == "likelihood"}
-        columns = {i: ("", parts[key], coords[i]) for i in found if (key := found[i][1].casefold()) in parts}
+        columns = _simba_points(cells)
         if {coord for _, _, coord in columns.values()} == set(COORDS):
             return number, delimiter, cells, columns
     return None
+
+
+def _simba_points(cells: list[str]) -> dict[int, ColumnLabel]:
+    """Features that SimBA has added may end in x or y too, but have no likelihood."""
+    found = {}
+    for index, cell in enumerate(cells):
+        if match := _SIMBA_COLUMN.fullmatch(cell):
+            found[index] = match[1], match[2].lower().replace("p", "likelihood")
+    parts = {part.casefold(): part for part, coord in found.values() if coord == "likelihood"}
+    return {i: ("", parts[part.casefold()], coord) for i, (part, coord) in found.items() if part.casefold() in parts}
 
 
 def read_simba(path: Path, beginning: str) -> Tracks:

@@ -28,8 +28,9 @@ def output_folder(out: Path, command: str, expected: Iterable[str] = ()) -> Iter
         raise InputError(out, "is a file", "Give --out a folder.")
     record = out / f"written_by_{command}.json"
     with _scratch(out, command) as scratch:
-        earlier, new = _read_record(record), scratch / "new"
+        earlier = _read_record(record)
         _require_own(out, expected, earlier, command)
+        new = scratch / "new"
         new.mkdir(parents=True)
         yield new
         written = _checksums(new, (path.relative_to(new).as_posix() for path in new.rglob("*")))
@@ -51,7 +52,8 @@ def adopt(out: Path, command: str, names: Iterable[str]) -> None:
 @contextmanager
 def _scratch(out: Path, command: str) -> Iterator[Path]:
     """A place inside `out` for one run at a time, cleared of whatever a killed run left there."""
-    is_new, scratch = not out.exists(), out / f".{command}{PARTIAL}"
+    is_new = not out.exists()
+    scratch = out / f".{command}{PARTIAL}"
     scratch.mkdir(parents=True, exist_ok=True)
     lock = FileLock(scratch / "lock", timeout=0)
     try:
@@ -103,7 +105,8 @@ def _require_own(out: Path, names: Iterable[str], earlier: Files, command: str) 
 
 
 def _replace(record: Path, scratch: Path, earlier: Files, written: Files) -> None:
-    out, present = record.parent, _checksums(record.parent, _names(earlier))
+    out = record.parent
+    present = _checksums(out, _names(earlier))
     leaving, arriving = _names(present - written), _names(written - present)
     edited = {name: _free_name(out / name) for name in _names(present - written - earlier)}
     moves = [(out / name, edited.get(name, scratch / "old" / name)) for name in leaving]

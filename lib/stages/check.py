@@ -52,7 +52,8 @@ def _file_facts(path: Path) -> Facts:
 
 
 def _pose_facts(tracks: Tracks, declared: Mapping[str, str], path: Path, video: Video | None = None) -> Facts:
-    size, missing = quality.body_size(tracks.xy), quality.missing_share(tracks.xy)
+    size = quality.body_size(tracks.xy)
+    missing = quality.missing_share(tracks.xy)
     swaps = quality.swap_frames(tracks.xy, size)
     false = quality.false_tracks(tracks, DEFAULT_MIN_LIKELIHOOD)
     problems = [
