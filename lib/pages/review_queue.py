@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..data.catalogue import Entry
-from ..data.spans import as_mask, merged, runs, within
+from ..data.spans import as_mask, merged, outside, runs, within
 from ..data.video import Pair
 
 if TYPE_CHECKING:
@@ -53,10 +53,12 @@ Predictions = Mapping[int, list[Prediction]]  # by video
 
 
 def predictions_of(findings: "Findings", model: "Model") -> list[Prediction]:
-    lab, predictions = findings.video.lab, []
+    lab = findings.video.lab
+    predictions = []
     for one in findings.predictions:
         if one.probability is not None:
-            threshold, f1 = model.thresholds.of(lab)[one.action].threshold, model.verdict(lab, one.action).f1
+            threshold = model.thresholds.of(lab)[one.action].threshold
+            f1 = model.verdict(lab, one.action).f1
             predictions.append(Prediction(one.pair, one.action, threshold, f1, one.covered, one.bouts, one.probability))
     return predictions
 
@@ -65,8 +67,7 @@ def watched_spans(entry: Entry, pair: Pair, action: str) -> np.ndarray:
     """The time in which this behaviour's labels are known."""
     if entry.bouts is None or action not in entry.scored_actions().get(pair, ()):
         return merged([])
-    scored = as_mask(entry.scored_spans(), entry.pose.frames)
-    return runs(scored & ~as_mask(entry.video.unwatched_spans(pair, action), entry.pose.frames))
+    return outside(merged(entry.scored_spans(), min_gap=1), entry.video.unwatched_spans(pair, action))
 
 
 def labelled_spans(entry: Entry, pair: Pair, action: str) -> np.ndarray:
@@ -115,8 +116,7 @@ def _uncertain(entry: Entry, prediction: Prediction) -> Iterator[tuple[float, Su
     frames = entry.pose.frames
     if frames < cell * CELLS:
         return
-    is_open = as_mask(prediction.covered, frames)
-    is_open &= ~as_mask(watched_spans(entry, prediction.pair, prediction.action), frames)
+    is_open = as_mask(outside(prediction.covered, watched_spans(entry, prediction.pair, prediction.action)), frames)
 
     def cells(values: np.ndarray) -> np.ndarray:
         return values[: frames - frames % cell].reshape(-1, cell)
@@ -143,7 +143,8 @@ def _to_watch(entry: Entry, pair: Pair) -> list[int]:
 def bouts_of(entries: list[Entry], predictions: Predictions, action: str, kind: str) -> Iterator[Suggestion]:
     """A behaviour's "predicted" bouts that nobody has watched, or the "false" or "missed" ones in scored time."""
     for entry in entries:
-        margin, (first, last) = round(BOUT_MARGIN_S * entry.video.fps), entry.window()
+        margin = round(BOUT_MARGIN_S * entry.video.fps)
+        first, last = entry.window()
         for prediction in predictions.get(entry.video.id, []):
             if prediction.action == action:
                 animals = _to_watch(entry, prediction.pair)
@@ -153,8 +154,10 @@ def bouts_of(entries: list[Entry], predictions: Predictions, action: str, kind: 
 
 
 def _bouts_of_kind(entry: Entry, prediction: Prediction, kind: str) -> list[list[int]]:
-    frames, key = entry.pose.frames, (prediction.pair, prediction.action)
-    watched, labelled = as_mask(watched_spans(entry, *key), frames), labelled_spans(entry, *key)
+    frames = entry.pose.frames
+    key = prediction.pair, prediction.action
+    watched = as_mask(watched_spans(entry, *key), frames)
+    labelled = labelled_spans(entry, *key)
     if kind == "predicted":
         return [bout for bout in prediction.bouts.tolist() if not watched[slice(*bout)].all()]
     own, others = (prediction.bouts, labelled) if kind == "false" else (labelled, prediction.bouts)
@@ -165,7 +168,8 @@ def _bouts_of_kind(entry: Entry, prediction: Prediction, kind: str) -> list[list
 
 def in_order(entry: Entry, length_s: float = IN_ORDER_S) -> list[Suggestion]:
     """The time in which animals are there and some behaviour is not scored yet, in equal stretches."""
-    frames, length = entry.pose.frames, max(round(length_s * entry.video.fps), 1)
+    frames = entry.pose.frames
+    length = max(round(length_s * entry.video.fps), 1)
     suggestions = []
     for animals in combinations(entry.pose.animals, min(len(entry.pose.animals), 2)):
         own = {pair: actions for pair, actions in entry.scored_actions().items() if set(pair) <= set(animals)}

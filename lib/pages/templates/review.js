@@ -38,8 +38,12 @@ function who({ pair, kind }) {
 
 /** The parts of `spans` that lie outside all of `holes`. */
 function without(spans, holes) {
-  const cut = (left, [from, to]) => left.flatMap(([start, stop]) => [[start, Math.min(stop, from)], [Math.max(start, to), stop]].filter(([a, b]) => a < b));
-  return holes.reduce(cut, spans);
+  let left = spans;
+  for (const [from, to] of holes) {
+    const parts = left.flatMap(([start, stop]) => [[start, Math.min(stop, from)], [Math.max(start, to), stop]]);
+    left = parts.filter(([start, stop]) => start < stop);
+  }
+  return left;
 }
 
 function withContext({ start, stop }, { fps, frames }) {
@@ -114,9 +118,9 @@ async function openStretch(item, around) {
   const isScored = (lane) => lane.watched.some((span) => overlaps(span, start, stop));
   const keepsScore = ["false", "missed", "reviewed"].includes(list.kind) && lanes.some(isScored);
   for (const lane of lanes) lane.isVouched = !keepsScore || isScored(lane);
-  const spansOf = (lane) => [...lane.labels, ...(isBlind() ? [] : without(lane.predicted, lane.watched))];
-  draft = { start, stop, animals, lanes, bouts: [], typed: draft?.typed ?? [], action: around === undefined ? item.action : "" };
-  for (const [index, lane] of lanes.entries()) for (const span of spansOf(lane)) draft.bouts.push({ lane: index, start: span[0], stop: span[1] });
+  const bouts = boutsOf(lanes, (lane) => [...lane.labels, ...(isBlind() ? [] : without(lane.predicted, lane.watched))]);
+  const reason = around === undefined ? item.action : "";
+  draft = { start, stop, animals, lanes, bouts, typed: draft?.typed ?? [], action: reason };
   for (const [action, kind] of draft.typed) addLanes(action, kind);
   join();
   select(inside().find((bout) => lanes[bout.lane].action === item.action) ?? inside()[0]);
@@ -124,21 +128,26 @@ async function openStretch(item, around) {
   byId("desk").hidden = false;
   byId("new-behaviour").open ||= !draft.lanes.length;
   const next = list.items[list.position + 1];
-  viewer.open(recording, ...withContext(draft, recording), next && [next.video, ...withContext(next, { ...recording, frames: Infinity })]);
+  const upcoming = next && [next.video, ...withContext(next, { ...recording, frames: Infinity })];
+  viewer.open(recording, ...withContext(draft, recording), upcoming);
   render();
   await viewer.show(prefersStill ? start : viewer.from);
   if (!prefersStill) play();
 }
 
 function play() {
-  viewer.play().catch((error) => (viewer.pause(), tell(error.message)));
+  viewer.play().catch((error) => {
+    viewer.pause();
+    tell(error.message);
+  });
 }
 
 async function save() {
-  const lanes = draft.lanes.map((lane, index) => ({ ...lane, bouts: inside().filter((bout) => bout.lane === index).map(clipped) }));
-  const vouched = lanes.filter((lane) => lane.isVouched).map(({ pair, action, kind, bouts }) => ({ pair, action, kind, bouts }));
+  const spansOf = (lane) => inside().filter((bout) => draft.lanes[bout.lane] === lane).map(clipped);
+  const vouched = draft.lanes.filter((lane) => lane.isVouched);
+  const lanes = vouched.map((lane) => ({ pair: lane.pair, action: lane.action, kind: lane.kind, bouts: spansOf(lane) }));
   const place = { video: recording.id, start: draft.start };
-  const { number } = await ask("decide", { ...place, stop: draft.stop, isChosenByModel: !isBlind(), lanes: vouched });
+  const { number } = await ask("decide", { ...place, stop: draft.stop, isChosenByModel: !isBlind(), lanes });
   saved.push({ number, place, draft, edits, list, position: list.position });
   await goTo(list.position + 1);
   await loadOverview();
@@ -163,6 +172,10 @@ async function undo() {
 
 // The draft
 
+function boutsOf(lanes, spansOf) {
+  return lanes.flatMap((lane, index) => spansOf(lane).map(([start, stop]) => ({ lane: index, start, stop })));
+}
+
 function edit(change) {
   edits.push(structuredClone(draft));
   change();
@@ -172,6 +185,11 @@ function edit(change) {
 
 function select(chosen) {
   for (const bout of draft.bouts) bout.isSelected = bout === chosen;
+}
+
+function choose(bout) {
+  select(bout);
+  render();
 }
 
 /** Bouts of one lane that overlap become one. */
@@ -262,8 +280,32 @@ function step(frames) {
 
 function selectNext(direction) {
   const bouts = [...inside(), undefined];
-  select(bouts.at((bouts.indexOf(selected()) + direction) % bouts.length));
-  render();
+  choose(bouts.at((bouts.indexOf(selected()) + direction) % bouts.length));
+}
+
+function reject(bouts) {
+  edit(() => {
+    draft.bouts = draft.bouts.filter((bout) => !bouts.includes(bout));
+    select(inside()[0]);
+  });
+}
+
+function acceptNothing() {
+  reject(inside());
+  return save();
+}
+
+function addHere() {
+  select(undefined);
+  callIt(actions().includes(lastAction) ? lastAction : actions()[0]);
+}
+
+function takePredictions() {
+  if (isBlind()) return;
+  edit(() => {
+    draft.bouts = boutsOf(draft.lanes, (lane) => lane.predicted);
+    select(inside()[0]);
+  });
 }
 
 const onSelected = (change) => () => (selected() ? change(selected()) : tell("Choose a bout first."));
@@ -274,22 +316,16 @@ const COMMANDS = {
   previous: [["ArrowUp"], () => selectNext(-1)],
   next: [["ArrowDown"], () => selectNext(1)],
   accept: [["Enter"], save],
-  nothing: [["n"], () => (edit(() => (draft.bouts = draft.bouts.filter((bout) => !isInside(bout)))), save())],
+  nothing: [["n"], acceptNothing],
   skip: [["s"], () => goTo(list.position + 1)],
   back: [["b"], () => goTo(list.position - 1)],
   undo: [["u"], undo],
-  add: [["a"], () => (select(undefined), callIt(actions().includes(lastAction) ? lastAction : actions()[0]))],
-  reject: [["x", "Delete", "Backspace"], onSelected((bout) => edit(() => {
-    draft.bouts = draft.bouts.filter((other) => other !== bout);
-    select(inside()[0]);
-  }))],
+  add: [["a"], addHere],
+  reject: [["x", "Delete", "Backspace"], onSelected((bout) => reject([bout]))],
   swap: [["w"], onSelected(swap)],
   start: [["i"], onSelected((bout) => edit(() => moveEdge(bout, "start", viewer.frame)))],
   stop: [["o"], onSelected((bout) => edit(() => moveEdge(bout, "stop", viewer.frame + 1)))],
-  predictions: [["p"], () => isBlind() || edit(() => {
-    draft.bouts = draft.lanes.flatMap(({ predicted }, lane) => predicted.map(([start, stop]) => ({ lane, start, stop })));
-    select(inside()[0]);
-  })],
+  predictions: [["p"], takePredictions],
 };
 
 document.addEventListener("keydown", (event) => {
@@ -313,7 +349,10 @@ document.addEventListener("click", (event) => {
   if (event.detail || event.pointerType) control?.blur();
 });
 for (const choice of document.querySelectorAll("nav select, #speed")) {
-  choice.onchange = () => (choice.blur(), choice.id === "speed" || act(loadList));
+  choice.onchange = () => {
+    choice.blur();
+    if (choice.id !== "speed") act(loadList);
+  };
 }
 
 // What is shown
@@ -325,10 +364,13 @@ function render() {
   byId("stretch").textContent = recording.name;
   byId("place").textContent = `${time(draft.start)} to ${time(draft.stop)}${place}`;
   const reason = draft.action ? REASONS[list.kind].replace("ACTION", () => draft.action) : "";
-  const use = isBlind() ? "Predictions are hidden, so this stretch also counts in the score." : "What you change here trains the model, and stays out of its score.";
+  const use = isBlind()
+    ? "Predictions are hidden, so this stretch also counts in the score."
+    : "What you change here trains the model, and stays out of its score.";
   byId("reason").textContent = `${reason} ${use}`;
   byId("legend").replaceChildren(...recording.animals.map(([, name], index) => swatch(animalColour(index), name)));
-  const key = { draft: "to be accepted", label: "labelled", ...(isBlind() ? {} : { predicted: "predicted", probability: "probability, with its threshold halfway up" }) };
+  const key = { draft: "to be accepted", label: "labelled" };
+  if (!isBlind()) Object.assign(key, { predicted: "predicted", probability: "probability, with its threshold halfway up" });
   byId("key").replaceChildren(...Object.entries(key).map(([part, text]) => swatch(COLOURS[part], text)));
   document.querySelector("[data-command=predictions]").hidden = isBlind();
   renderStatement();
@@ -343,9 +385,9 @@ function renderStatement() {
   const row = (bout) => {
     const lane = draft.lanes[bout.lane];
     const text = `${who(lane)}, ${clipped(bout).map(time).join("\u00a0to\u00a0")}`;
-    const choose = () => act(() => (select(bout.isSelected ? undefined : bout), render()));
-    const button = element("button", { ariaPressed: String(Boolean(bout.isSelected)), onclick: choose }, element("b", {}, lane.action), " ", text);
-    return element("li", {}, button);
+    const onclick = () => act(() => choose(bout.isSelected ? undefined : bout));
+    const ariaPressed = String(Boolean(bout.isSelected));
+    return element("li", {}, element("button", { ariaPressed, onclick }, element("b", {}, lane.action), " ", text));
   };
   byId("bouts").replaceChildren(...bouts.map(row));
   const named = (lanes) => {
@@ -357,7 +399,8 @@ function renderStatement() {
   const animals = draft.animals.map(nameOf).join(" or ");
   const absent = `${bouts.length ? "and no other" : "no"} ${named(vouched)} by ${animals}.`;
   byId("absent").textContent = vouched.length ? absent : "nothing yet: add a behaviour, or tick one.";
-  const isListed = (lane) => lane.kind === "undirected" || draft.animals.every((agent) => draft.lanes.some((other) => other.action === lane.action && other.pair[0] === agent));
+  const hasLane = (action, agent) => draft.lanes.some((lane) => lane.action === action && lane.pair[0] === agent);
+  const isListed = ({ action, kind }) => kind === "undirected" || draft.animals.every((agent) => hasLane(action, agent));
   const unlisted = draft.lanes.filter((lane) => !isListed(lane)).map((lane) => `${lane.action} by the other animal`);
   const others = recording.animals.length > draft.animals.length ? ["what involves another animal"] : [];
   const silent = [named(unsaid), ...unlisted, ...others].filter(Boolean).join(", ");
@@ -366,8 +409,10 @@ function renderStatement() {
 
 function laneRow(lane, index) {
   const toggle = () => act(() => edit(() => (draft.lanes[index].isVouched = !lane.isVouched)));
-  const tick = element("input", { type: "checkbox", checked: lane.isVouched, ariaLabel: `Vouch for ${lane.action}, ${who(lane)}`, onchange: toggle });
-  const number = element("button", { title: "Put the chosen bout here", onclick: () => act(() => putInLane(index)) }, actions().indexOf(lane.action) + 1);
+  const ariaLabel = `Vouch for ${lane.action}, ${who(lane)}`;
+  const tick = element("input", { type: "checkbox", checked: lane.isVouched, ariaLabel, onchange: toggle });
+  const onclick = () => act(() => putInLane(index));
+  const number = element("button", { title: "Put the chosen bout here", onclick }, actions().indexOf(lane.action) + 1);
   const title = element("span", {}, element("b", {}, lane.action), " ", element("span", { className: "muted" }, who(lane)));
   const canvas = element("canvas", { onpointerdown: (event) => drag(event, index) });
   return element("div", { className: "lane" }, element("span", {}, tick, number, title), canvas);
@@ -390,13 +435,16 @@ function drag(down, lane) {
   canvas.onpointerup = (up) => act(() => {
     const last = frameOf(up);
     if (Math.abs(last - first) * scale < GRIP_PX) {
-      select(own.find((bout) => bout.start <= first && first < bout.stop));
-      render();
+      choose(own.find((bout) => bout.start <= first && first < bout.stop));
     } else if (grip) {
-      edit(() => (select(grip[0]), moveEdge(...grip, last)));
+      select(grip[0]);
+      edit(() => moveEdge(...grip, last));
     } else {
       const span = [first, last].map((frame) => clamp(frame, ...recording.window)).sort((a, b) => a - b);
-      edit(() => (span.forEach(include), addBout(lane, ...span)));
+      edit(() => {
+        span.forEach(include);
+        addBout(lane, ...span);
+      });
     }
     return viewer.show(last);
   });
@@ -419,9 +467,10 @@ function decorate(pen, view) {
   }
   if (clicks.length) drawSkeletons(pen, { nodes: [], animals: [], landmarks: [{ name: "", ...clickedShape() }] }, view);
   for (const [index, canvas] of byId("lanes").querySelectorAll("canvas").entries()) drawReviewLane(canvas, index, frame);
+  const inQuestion = isBlind() ? [] : draft.lanes.filter((lane) => lane.action === draft.action);
   const layers = [
     { colour: "#b8bfc9", spans: recording.lanes.flatMap((lane) => lane.watched) },
-    { colour: COLOURS.predicted, spans: isBlind() ? [] : draft.lanes.filter((lane) => lane.action === draft.action).flatMap((lane) => lane.predicted) },
+    { colour: COLOURS.predicted, spans: inQuestion.flatMap((lane) => lane.predicted) },
     { colour: WARN, spans: [[draft.start, draft.stop]] },
   ];
   drawLane(byId("whole"), layers, 0, recording.frames);
@@ -458,7 +507,7 @@ function drawReviewLane(canvas, index, now) {
     Object.assign(pen, { strokeStyle: INK, lineWidth: 2 });
     if (bout.isSelected) pen.strokeRect((start - from) * scale, 7, (stop - start) * scale, height - 14);
   }
-  bars("#66708540", lane.isVouched ? [[from, draft.start], [draft.stop, to]].filter(([a, b]) => a < b) : [[from, to]], 0, height);
+  bars("#66708540", without([[from, to]], lane.isVouched ? [[draft.start, draft.stop]] : []), 0, height);
   Object.assign(pen, { fillStyle: WARN }).fillRect((now + 0.5 - from) * scale - 1, 0, 2, height);
 }
 
@@ -507,7 +556,10 @@ viewer.canvas.onclick = (event) => {
   clicks.push(viewer.pointOf(event));
   viewer.draw();
 };
-landmarkForm.onreset = () => ((clicks = []), viewer.draw());
+landmarkForm.onreset = () => {
+  clicks = [];
+  viewer.draw();
+};
 landmarkForm.onsubmit = (event) => {
   event.preventDefault();
   document.activeElement.blur();
