@@ -16,8 +16,7 @@ from pipeline import edit_table, egogat, keep_rows, refused
 
 from lib.config import VERSION
 from lib.io.declarations import read_declarations, write_declarations
-from lib.pages import groups
-from lib.stages import report
+from lib.pages import ethograms, groups
 from lib.work.runs import run_names
 
 LONG = "resident-intruder test, second cohort, day 1, cage "
@@ -59,7 +58,7 @@ def pages(trained, folder):
         careless = ["--set=smoothing=none", "--set=min_bout_s=0", "--set=SimAlder.min_bout_s=2"]  # false, and missed
         egogat("tune", "--work", "project/work", *careless, "--name=shown")
         egogat("report", "--work", "project/work", "--out", "model.html", "--set=workers=1")
-        patch.setattr(report, "MAX_ETHOGRAMS", 3)
+        patch.setattr(ethograms, "MAX_ETHOGRAMS", 3)
         egogat("report", *options, "--out", "first_day.html")
         egogat("export", *options, "--out", "results")
     with browse(folder / "model.html") as tab:

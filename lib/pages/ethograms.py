@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ import numpy as np
 from ..data.recording import Recording
 from ..data.spans import frames_before, merged, within
 from ..results.series import LABELS, RULE, Findings, Series, animal_name, recording_name, who
+from ..results.sources import RecordingJob
 from .page import Clip, clock, frames_a_pose, pack_clip
 from .review_queue import Suggestion
 from .survey import matches
 
+MAX_ETHOGRAMS = 100  # recordings, of which held-out ones may take two thirds before others have a turn
+MAX_BOUTS = 150_000  # in all ethograms, and as many again by rule
+MAX_POINTS = 16_000_000  # of skeletons in all clips, at about a byte each
 MARGIN_S = 1.0  # is played before and after a bout
 MAX_SAMPLE_S = 10.0  # of each bout, where not all can be played
 
@@ -27,6 +32,24 @@ class Allowance:
 
     bouts: int  # of labels and predictions, and as many again by rule
     points: int  # of skeletons
+
+
+def allowances(jobs: list[RecordingJob]) -> list[Allowance | None]:
+    """Shared out by the recordings' lengths, where those are known. None: it gets no ethogram."""
+    held_out = [i for i, job in enumerate(jobs) if job.held_out_bouts is not None]
+    others = [i for i, job in enumerate(jobs) if job.held_out_bouts is None]
+    shown = _spread(held_out, max(MAX_ETHOGRAMS * 2 // 3, MAX_ETHOGRAMS - len(others)))
+    shown += _spread(others, MAX_ETHOGRAMS - len(shown))
+    seconds = {i: entry.pose.frames / entry.video.fps for i in shown if (entry := jobs[i].entry)}
+    seconds = dict.fromkeys(shown, fmean(seconds.values() or [1])) | seconds
+    shares = {i: own / sum(seconds.values()) for i, own in seconds.items()}
+    given = {i: Allowance(int(MAX_BOUTS * share), int(MAX_POINTS * share)) for i, share in shares.items()}
+    return [given.get(i) for i in range(len(jobs))]
+
+
+def _spread(items: list[int], count: int) -> list[int]:
+    """At most `count`, at even intervals."""
+    return [items[i] for i in np.linspace(0, len(items), min(count, len(items)), endpoint=False, dtype=int)]
 
 
 def ethogram(

@@ -103,7 +103,8 @@ def measures_by_group(tables: dict[str, pd.DataFrame], groups: Groups) -> list[M
     for key in parts[0]:
         means, animals, bins, curves = (part.get(key, pd.DataFrame()) for part in parts)
         own_tests = tests.get(key[-len(subject) :], tables["comparisons"][:0])
-        measures.append(Measure(*key, means=means, animals=animals, bins=bins, curves=curves, tests=own_tests))
+        lab, behaviour, animal = key
+        measures.append(Measure(lab, behaviour, animal, means, animals, bins, curves, own_tests))
     ranked = sorted(measures, key=lambda one: (one.main == "percent_time", -one.animals["total_s"].sum()))
     for is_rule in (False, True):
         for one in [one for one in ranked if one.is_rule == is_rule and len(one.curves)][:MAX_DRAWN]:

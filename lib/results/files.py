@@ -23,29 +23,31 @@ MAX_STEM = 40  # characters, since Windows limits a whole path to 260
 
 def file_stems(videos: Sequence[Video]) -> list[str]:
     """Safe on every system, and different for each recording, even if both tables list its id."""
-    names = [re.sub(r"[^\w-]+", "_", video.columns.get("name", ""))[:MAX_STEM] for video in videos]
-    uses = Counter(video.id for video in videos)
-    return [
-        f"{name}_{video.id}{f'_{video.split}' * (uses[video.id] > 1)}".lstrip("_") for name, video in zip(names, videos)
-    ]
+    uses, stems = Counter(video.id for video in videos), []
+    for video in videos:
+        name = re.sub(r"[^\w-]+", "_", video.columns.get("name", ""))[:MAX_STEM]
+        split = f"_{video.split}" if uses[video.id] > 1 else ""
+        stems.append(f"{name}_{video.id}{split}".lstrip("_"))
+    return stems
 
 
 def for_spreadsheet(table: pd.DataFrame) -> pd.DataFrame:
     """Numbers rounded and without a needless ".0", and NA where one is unknown, since an empty cell can pass for 0."""
+    return pd.DataFrame({name: _as_text(table[name]) if table[name].dtype == float else table[name] for name in table})
 
-    def as_text(name: str) -> pd.Categorical:
-        if not pd.api.types.is_float_dtype(table[name]):
-            return pd.Categorical(table[name])
-        codes, values = pd.factorize(table[name] if name in P_VALUES else table[name].round(DECIMALS) + 0.0)
-        texts = [f"{value:.{DECIMALS if name in P_VALUES else 12}g}" for value in values.tolist()]
-        return pd.Categorical([*texts, "NA"]).take(codes)
 
-    return pd.DataFrame({name: as_text(name) for name in table})
+def _as_text(numbers: pd.Series) -> pd.Categorical:
+    """Each value is written once, however many rows have it."""
+    is_p = numbers.name in P_VALUES
+    codes, values = pd.factorize(numbers if is_p else numbers.round(DECIMALS) + 0.0)  # the sum turns -0 into 0
+    texts = [f"{value:.{DECIMALS if is_p else 12}g}" for value in values.tolist()]
+    return pd.Categorical([*texts, "NA"]).take(codes)
 
 
 def probability_columns(findings: Findings) -> dict[str, np.ndarray]:
     """float32 [frames] for each series, NaN where it is not covered. Labels stand in where there is no prediction."""
-    frames, columns = findings.entry.pose.frames if findings.entry else 0, dict[str, np.ndarray]()
+    frames = findings.entry.pose.frames if findings.entry else 0
+    columns: dict[str, np.ndarray] = {}
     for one in _with_probabilities(findings):
         values = as_mask(one.bouts, frames) if one.probability is None else one.probability
         column = np.where(as_mask(one.covered, frames), values.astype(np.float32).round(DECIMALS), np.nan)

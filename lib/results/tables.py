@@ -124,9 +124,8 @@ def _recording_row(findings: Findings, behaviours: list[Series]) -> dict[str, ob
 
 def _bout_rows(findings: Findings, series: list[Series]) -> Columns:
     """In order of start."""
-    columns = _with_subjects(
-        findings.video, series, [len(one.bouts) for one in series], measure_bouts(findings, series)
-    )
+    counts = [len(one.bouts) for one in series]
+    columns = _with_subjects(findings.video, series, counts, measure_bouts(findings, series))
     order = columns["start_frame"].argsort(kind="stable")
     return {name: column[order] for name, column in columns.items()}
 
