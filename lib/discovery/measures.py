@@ -97,16 +97,9 @@ def _second_seed(first: Fitted, fitted: WindowSample, measured: WindowSample) ->
     second = fit_discovery(fitted.clips, measured.clips, replace(recipe, seed=recipe.seed + 1))
     if not second:
         return None
-    agreement = {
-        "agreement_before_retraining": _seed_agreement(first.history[0], second.history[0]),
-        "agreement": _seed_agreement(first.history[-1], second.history[-1]),
-    }
-    return measure(second.history[-1], second.model.mirror, measured.actions) | agreement
-
-
-def _seed_agreement(first: np.ndarray, second: np.ndarray) -> Figures:
-    pair = first.ravel(), second.ravel()
-    return {"nmi": float(normalized_mutual_info_score(*pair)), "adjusted_rand": float(adjusted_rand_score(*pair))}
+    both = first.history[-1].ravel(), second.history[-1].ravel()
+    agreement = {"nmi": float(normalized_mutual_info_score(*both)), "adjusted_rand": float(adjusted_rand_score(*both))}
+    return measure(second.history[-1], second.model.mirror, measured.actions) | {"agreement": agreement}
 
 
 def _baselines(
