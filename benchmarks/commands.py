@@ -26,6 +26,12 @@ SHAPES = {
 INPUTS = ("small", "rats", "rats-x10", *SHAPES)
 STAGES = ("01_preprocess", "02_features", "03_train", "04_tune_thresholds", "05_predict")
 OTHERS = ("rerun", "score", "check", "import", "export", "report", "discover")
+SHORT_TRAINING = "max_steps=200"  # for each input: stage 3's time is otherwise mostly that of its updates
+MODELS = {  # the length of training does not change how fast a model predicts
+    "default": ([], "auto"),
+    "float32": ([], "float32"),
+    "best, float32": (["--preset=best", "--set=max_steps=20"], "float32"),
+}
 API = """
 import sys, time, lib
 started = time.perf_counter(); model = lib.load_model(sys.argv[1]); times = [time.perf_counter()]
@@ -76,27 +82,39 @@ def against_baseline(root: Path, results: dict[str, dict[str, Measurement]]) -> 
     baseline = measure(SHARED.parent / "plain_baseline.py", SHARED / "rats", root / "baseline.csv")
     features_s, _, prediction_s = map(float, re.findall(r": ([\d.]+) s", baseline.output))
     train, test = count_frames(root / "rats", "train"), count_frames(root / "rats", "test")
-    whole = egogat("run", "--data", SHARED / "rats", "--work", root / "whole", "--out", root / "whole.csv")
     inputs.repeated(SHARED / "rats", root / "unseen", 10, all_as_test=True)
-    predicting = measure(
-        "05_predict.py", "--model", root / "whole/model", "--data", root / "unseen", "--out", root / "x.csv"
-    )
-    preparing_s = sum(results["rats-x10"][stage].seconds for stage in STAGES[:2])
-    print_row("whole run on the rats", whole, baseline, f"{baseline.seconds / whole.seconds:.1f} times")
-    for job, ours, theirs in [
-        ("stages 1 and 2", 10 * train / preparing_s, train / features_s),
-        (f"05_predict.py --model ({predicting})", 10 * (train + test) / predicting.seconds, test / prediction_s),
-    ]:
+
+    def print_rates(job: str, ours: float, theirs: float) -> None:
         print_row(job, f"{ours:,.0f} frames/s", f"{theirs:,.0f} frames/s", f"{ours / theirs:.1f} times")
+
+    preparing_s = sum(results["rats-x10"][stage].seconds for stage in STAGES[:2])
+    print_rates("stages 1 and 2", 10 * train / preparing_s, train / features_s)
+    for name, (options, precision) in MODELS.items():
+        work, machine = root / name, f"--set=precision={precision}"
+        whole = egogat("run", "--data", SHARED / "rats", "--work", work, "--out", root / "x.csv", machine, *options)
+        if not options:
+            print_row(f"whole run, {name}", whole, baseline, f"{baseline.seconds / whole.seconds:.1f} times")
+        took = predict(work / "model", root / "unseen", machine)
+        print_rates(f"05_predict.py --model, {name} ({took})", 10 * (train + test) / took.seconds, test / prediction_s)
     recording = next((SHARED / "rats/test_tracking").rglob("*.parquet"))
-    print_row("Python API, one rat video", measure("-c", API, root / "whole/model", recording).output.strip())
+    print_row("Python API, one rat video", measure("-c", API, root / "default/model", recording).output.strip())
+
+
+def predict(model: Path, data: Path, *options: str) -> Measurement:
+    return measure("05_predict.py", "--model", model, "--data", data, "--out", data / "submission.csv", *options)
+
+
+def time_one_video(folder: Path) -> None:
+    """The one test video of this input, with one worker and with two."""
+    one, two = (predict(folder / "work/model", folder / "data", f"--set=workers={count}") for count in (1, 2))
+    print_row("one long video, 1 worker and 2", one, two, f"{one.seconds / two.seconds:.2f} times")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", nargs="*", choices=INPUTS, default=INPUTS)
     parser.add_argument("--skip", nargs="*", choices=(*OTHERS, "review", "baseline"), default=[])
-    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="settings for the five stages")
+    parser.add_argument("--set", nargs="*", default=[SHORT_TRAINING], metavar="KEY=VALUE", help="for the five stages")
     args = parser.parse_args()
     names = [name for name in args.inputs if "rats" not in name or SHARED.is_dir()]
     with tempfile.TemporaryDirectory() as temporary:
@@ -106,6 +124,8 @@ def main() -> None:
         print_row("first run, compiling if it must", "run", egogat("run", *warm))
         print_row("none", "--help", f"{egogat('--help').seconds:.2f} s")
         results = {name: time_commands(name, root / name, args.skip, settings) for name in names}
+        if "5-hours" in results:
+            time_one_video(root / "5-hours")
         if {"rats", "rats-x10"} <= results.keys() and "baseline" not in args.skip:
             against_baseline(root, results)
 
