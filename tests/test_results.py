@@ -273,3 +273,12 @@ def test_twelve_hours_in_bins_of_a_second_take_little_memory():
     tracemalloc.stop()
     assert (len(bins), bins["total_s"].sum(), bins["bouts"].sum()) == (43_200, 17_280, 8640)
     assert peak < 150e6  # an array of bouts by bins would take 3 GB
+
+
+def test_a_models_labels_stay_marked_after_a_review_and_are_compared_only_where_they_were_reviewed():
+    corrections = [Correction(1, 2, "sniff", 100, 200)]
+    findings = predicted(
+        scored(sniffs((0, 10)), scored=[[0, 500]], corrections=corrections, is_model_labelled=True), []
+    )
+    assert [one.source for one in findings.reported()] == ["model-labelled"]
+    assert [labels.covered.tolist() for labels, _ in findings.compared()] == [[[100, 200]]]

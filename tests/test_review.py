@@ -254,3 +254,12 @@ def test_the_page_outlives_a_training_that_replaces_the_pose_and_holds_no_file_o
 
 def test_another_data_set_cannot_take_over_a_work_folder(served, tmp_path, capsys):
     assert "would replace" in refused(capsys, "review", "--work", served[0] / "work", "--data", tmp_path)
+
+
+def test_a_models_labels_stay_out_of_a_fair_draft(small):
+    pd.read_csv("data/train.csv").assign(labels_made_by="model").to_csv("data/train.csv", index=False)
+    with open_work(small / "work", small / "data", create=True) as work:
+        study = Study(work)
+    lanes = Review(lambda: study, []).recording(study.entries()[0].video.id)["lanes"]
+    assert not any(lane["labels"] or lane["watched"] for lane in lanes)
+    assert any(lane["predicted"] for lane in lanes)

@@ -14,9 +14,9 @@ FPS, FRAMES, PAIR = 10, 6000, (1, 2)
 WHITELIST = ["mouse1,mouse2,attack", "mouse1,mouse2,sniff"]
 
 
-def entry(number, bouts=None, reviewed=(), tracked=(0, FRAMES)):
+def entry(number, bouts=None, reviewed=(), tracked=(0, FRAMES), **video):
     corrections = [Correction(*PAIR, action, *span) for span in reviewed for action in ("attack", "sniff")]
-    video = Video(number, "lab", "train", FPS, whitelist=WHITELIST, corrections=corrections)
+    video = Video(number, "lab", "train", FPS, whitelist=WHITELIST, corrections=corrections, **video)
     facts = PoseFacts("", FRAMES, [1, 2], [0, 0], [[list(tracked)]] * 2, [], 10.0, 8.0, 0.0)
     return with_corrections(Entry(video, facts, bouts=bouts))
 
@@ -69,3 +69,12 @@ def test_random_stretches_cover_the_open_time_once():
     assert {one.video for one in found} == {2} and middles(found) != sorted(middles(found))
     assert runs(as_mask([(one.start, one.stop) for one in found], FRAMES)).tolist() == [[500, 1000], [2000, FRAMES]]
     assert sum(one.stop - one.start for one in found) == 4500
+
+
+def test_time_that_only_a_model_labelled_is_offered():
+    one = entry(1, [Bout(*PAIR, "attack", 100, 120)], reviewed=[(1000, 2000)], is_model_labelled=True)
+    found = queue.at_random([one], FRAMES, np.random.default_rng(0))
+    assert runs(as_mask([(own.start, own.stop) for own in found], FRAMES)).tolist() == [[0, 1000], [2000, FRAMES]]
+    predictions = {1: [prediction("attack", {100: 0.4, 1500: 0.4})]}
+    assert middles(queue.most_instructive([one], predictions, 1)) == [110]
+    assert middles(queue.bouts_of([one], predictions, "attack", "predicted")) == [110]

@@ -9,7 +9,7 @@ import numpy as np
 
 from .declarations import Declarations
 from .recording import NODES
-from .spans import as_mask, merged, runs, within
+from .spans import as_mask, merged, no_spans, outside, runs, within
 from .video import Pair, Video
 
 TRACK = ["video_id", "agent_id", "target_id", "action"]
@@ -80,10 +80,20 @@ class Entry:
         spans = [(max(start, first), min(stop, last)) for start, stop in self.video.scored or [[first, last]]]
         return [(start, stop) for start, stop in spans if start < stop]
 
+    def model_labelled_spans(self, pair: Pair, action: str) -> np.ndarray:
+        """The time in which this behaviour's labels are a model's, and nobody has reviewed them."""
+        if not self.video.is_model_labelled:
+            return no_spans()
+        others = self.video.unwatched_spans(pair, action) + self.video.reviewed_spans(pair, action)
+        return outside(merged(self.scored_spans(), min_gap=1), others)
+
     def fair_spans(self) -> np.ndarray:
         """The scored time that may choose thresholds and give a score: people labelled it, and no model chose it."""
-        scored = as_mask([] if self.video.is_model_labelled else self.scored_spans(), self.pose.frames)
-        return runs(scored & ~as_mask(self.video.training_only, self.pose.frames))
+        unfair = list(self.video.training_only)
+        for pair, actions in self.scored_actions().items():
+            for action in actions:
+                unfair += self.model_labelled_spans(pair, action).tolist()
+        return runs(as_mask(self.scored_spans(), self.pose.frames) & ~as_mask(unfair, self.pose.frames))
 
     def tracked_spans(self, pair: Pair) -> np.ndarray:
         """The stretches of the analysis window in which both animals are there."""

@@ -71,6 +71,9 @@ class Video:
         """The time in which nobody looked for this behaviour, though others were scored: it was named later."""
         return self.unwatched.get(whitelist_entry(pair, action), [])
 
+    def reviewed_spans(self, pair: Pair, action: str) -> list[list[int]]:
+        return [[one.start, one.stop] for one in self.corrections if (one.pair, one.action) == (pair, action)]
+
 
 def parse_whitelist(entries: list[str]) -> dict[Pair, list[str]]:
     """The actions of each pair, sorted. Some labs' entries carry stray quotes. Raises ValueError on other forms."""

@@ -52,7 +52,7 @@ def with_corrections(entry: Entry) -> Entry:
     """Make each reviewed stretch scored time for the behaviours that were watched in it, with the bouts that were seen.
 
     A model's choice adds no fair time, and a label that was changed at its prompting is fair no longer. Labels that
-    were only confirmed stay fair, or looking at the model's errors would take them out of its score.
+    were fair and are only confirmed stay so, or looking at the model's errors would take them out of its score.
     """
     video, frames = entry.video, entry.pose.frames
     corrections = defaultdict(list)
@@ -78,7 +78,8 @@ def with_corrections(entry: Entry) -> Entry:
             spans[key] = _corrected(spans[key], own)
             watched[key] = before | _reviewed(own, frames)
             prompted |= fair_labels != as_mask(spans[key], frames)
-            prompted |= watched[key] & ~(before | _reviewed(fair, frames))
+            unprompted = _reviewed(fair, frames) | (before & (not video.is_model_labelled))
+            prompted |= _reviewed(own, frames) & ~unprompted
 
     scored = np.any(list(watched.values()), axis=0)
     if not scored[slice(*entry.window())].any():

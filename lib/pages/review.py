@@ -22,7 +22,7 @@ from starlette.routing import Route
 
 from ..console import say
 from ..data.catalogue import Entry
-from ..data.spans import merged, total
+from ..data.spans import merged, outside, total, within
 from ..data.video import Correction, Landmark, Pair, Video
 from ..errors import InputError, file_remedy
 from ..io import reviews
@@ -116,14 +116,17 @@ class Review:
         predictions = self.study.predictions.get(entry.video.id, [])
         row = next((i for i, one in enumerate(predictions) if (one.pair, one.action) == (pair, action)), None)
         kind = "undirected" if action in self.study.dataset.declarations.undirected else "directed"
+        labels, by_model = queue.labelled_spans(entry, pair, action), entry.model_labelled_spans(pair, action)
+        # A model's labels are shown as predictions, so the lists that give a score hide them.
+        predicted = within(labels, by_model) if row is None else predictions[row].bouts
         return {
             "pair": pair,
             "action": action,
             "kind": "self" if pair[0] == pair[1] else kind,
             "watched": queue.watched_spans(entry, pair, action).tolist(),
-            "labels": queue.labelled_spans(entry, pair, action).tolist(),
+            "labels": outside(labels, by_model).tolist(),
             "row": row,
-            "predicted": [] if row is None else predictions[row].bouts.tolist(),
+            "predicted": predicted.tolist(),
             "threshold": None if row is None else predictions[row].threshold,
         }
 

@@ -64,10 +64,11 @@ def predictions_of(findings: "Findings", model: "Model") -> list[Prediction]:
 
 
 def watched_spans(entry: Entry, pair: Pair, action: str) -> np.ndarray:
-    """The time in which this behaviour's labels are known."""
+    """The time in which people have labelled this behaviour."""
     if entry.bouts is None or action not in entry.scored_actions().get(pair, ()):
         return merged([])
-    return outside(merged(entry.scored_spans(), min_gap=1), entry.video.unwatched_spans(pair, action))
+    labelled = outside(merged(entry.scored_spans(), min_gap=1), entry.video.unwatched_spans(pair, action))
+    return outside(labelled, entry.model_labelled_spans(pair, action))
 
 
 def labelled_spans(entry: Entry, pair: Pair, action: str) -> np.ndarray:
@@ -161,7 +162,7 @@ def _bouts_of_kind(entry: Entry, prediction: Prediction, kind: str) -> list[list
     if kind == "predicted":
         return [bout for bout in prediction.bouts.tolist() if not watched[slice(*bout)].all()]
     own, others = (prediction.bouts, labelled) if kind == "false" else (labelled, prediction.bouts)
-    reviewed = [(one.start, one.stop) for one in entry.video.corrections if (one.pair, one.action) == key]
+    reviewed = entry.video.reviewed_spans(*key)
     is_error = watched & as_mask(prediction.covered, frames) & ~as_mask(others, frames) & ~as_mask(reviewed, frames)
     return [bout for bout in own.tolist() if is_error[slice(*bout)].all()]
 

@@ -113,29 +113,32 @@ class Findings:
             return predicted
         if prefer_labels and not len(outside(predicted.covered, labels.covered)):
             return labels
-        watched = [(one.start, one.stop) for one in self.video.corrections if (one.pair, one.action) == labels.key]
-        decided = labels.covered if prefer_labels else within(merged(watched), labels.covered)
+        watched = merged(self.video.reviewed_spans(*labels.key))
+        decided = labels.covered if prefer_labels else within(watched, labels.covered)
         if not len(decided):
             return predicted
         bouts = np.concatenate([within(labels.bouts, decided), outside(predicted.bouts, decided)])
         covered = np.concatenate([decided, predicted.covered])
-        return replace(predicted, source=REVIEWED, covered=merged(covered, min_gap=1), bouts=merged(bouts, min_gap=1))
+        source = MODEL_LABELLED if prefer_labels and labels.source == MODEL_LABELLED else REVIEWED
+        return replace(predicted, source=source, covered=merged(covered, min_gap=1), bouts=merged(bouts, min_gap=1))
 
     def compared(self) -> list[tuple[Series, Series]]:
         """People's labels and predictions of the same thing."""
         predicted = {series.key: series for series in self.predictions if series.is_known}
-        return [(one, predicted[one.key]) for one in self.labels if one.key in predicted and one.source == LABELS]
+        fair = self.entry.fair_spans() if self.entry else no_spans()
+        by_people = [one if one.source == LABELS else one.during(fair) for one in self.labels]
+        return [(one, predicted[one.key]) for one in by_people if one.key in predicted and one.is_known]
 
 
 def labelled_series(entry: Entry, undirected: Container[str]) -> list[Series]:
     if entry.bouts is None or not entry.scored_spans():
         return []
     scored, spans = merged(entry.scored_spans(), min_gap=1), _spans_by_key(entry.bouts)
-    source = MODEL_LABELLED if entry.video.is_model_labelled else LABELS
     series = []
     for pair, actions in entry.scored_actions().items():
         for action in actions:
             blank = Series.blank(pair, action, undirected)
+            source = MODEL_LABELLED if len(entry.model_labelled_spans(pair, action)) else LABELS
             whole = replace(blank, source=source, covered=scored, bouts=merged(spans[pair, action]))
             series.append(whole.during(outside(scored, entry.video.unwatched_spans(pair, action))))
     return [one for one in series if one.is_known]
