@@ -86,6 +86,18 @@ def test_labels_that_a_model_had_changed_never_score_and_those_confirmed_still_d
     assert entry.fair_spans().tolist() == [[0, 100], [120, FRAMES]]
 
 
+def test_among_a_models_labels_only_time_that_a_person_chose_and_reviewed_for_all_behaviours_is_fair(study):
+    pd.read_csv(study / "train.csv").assign(labels_made_by="model").to_csv(study / "train.csv", index=False)
+    assert not len(entry_of(study, SCORED).fair_spans())
+    decide(study, SCORED, 50, 150, [("sniff", 120, 150)])
+    decide(study, SCORED, 300, 400, actions=["attack"])
+    decide(study, SCORED, 500, 600, [("sniff", 500, 600)], by_model=True)
+    decide(study, SCORED, 800, 900, actions=["huddle"])  # a new behaviour takes no time out of the score
+    entry = entry_of(study, SCORED)
+    assert entry.fair_spans().tolist() == [[50, 150]]
+    assert entry.scored_spans() == [(0, FRAMES)] and [bout[3:] for bout in entry.bouts] == [(120, 200), (500, 600)]
+
+
 def test_a_new_behaviour_is_listed_everywhere_and_scored_only_where_it_was_watched(study):
     decide(study, LISTED, 0, 100, [("huddle", 10, 20)], ["huddle"], undirected=["huddle"])
     decide(study, LISTED, 100, 200)
@@ -172,6 +184,17 @@ def test_clicked_landmarks_join_and_overrule_the_imported(study):
     assert video_of(study, SCORED).landmarks == [replace(cup, radius=7.0), nest]
     click(study, Landmark("cup", []), SCORED)
     assert [video_of(study, number).landmarks for number in (SCORED, LISTED)] == [[cup, nest], [nest]]
+
+
+def test_clicks_whose_recording_was_renamed_are_named_and_kept(study, capsys):
+    cup, table = Landmark("cup", [[1.0, 2.0]]), pd.read_csv(study / "test.csv")
+    table.assign(name="cage2").to_csv(study / "test.csv", index=False)
+    click(study, cup, LISTED)
+    assert read_dataset(study, ("train",)).videos and not capsys.readouterr().err
+    table.assign(name="another", video_id=77).to_csv(study / "test.csv", index=False)
+    click(study, cup, SCORED)
+    assert f"{CLICKED_LANDMARKS_FILE}: no recording has the video_id {LISTED}" in capsys.readouterr().err
+    assert "cage2" in set(pd.read_csv(study / CLICKED_LANDMARKS_FILE)["recording"])
 
 
 def test_a_click_keeps_the_notes_and_numbers_of_a_spreadsheet(study):

@@ -54,7 +54,8 @@ def read_dataset(root: Path, splits: tuple[str, ...] = SPLITS) -> Dataset:
         remedy = f"Give --data the folder that holds {splits[0]}.csv; `simulate` and `import` make such folders."
         raise InputError(root / f"{splits[0]}.csv", "no such file", remedy)
     scored = _read_scored(root / "scored.csv")
-    needed = SPLITS if (root / REVIEWS_FILE).exists() else splits  # a behaviour typed in one table is listed in both
+    is_reviewed = (root / REVIEWS_FILE).exists() or (root / CLICKED_LANDMARKS_FILE).exists()
+    needed = SPLITS if is_reviewed else splits  # what was decided in `review` concerns the recordings of both tables
     present = [split for split in needed if (root / f"{split}.csv").exists()]
     videos = [video for split in present for video in _read_videos(root / f"{split}.csv", split, scored)]
     landmarks = read_landmarks(root / LANDMARKS_FILE)

@@ -43,24 +43,26 @@ def with_reviews(root: Path, videos: list[Video], declarations: Declarations) ->
         return videos, declarations
     table = read_decisions(path)
     table["behaviour"] = _spelt_alike(table["behaviour"], videos, declarations)
-    table["video_id"] = _present_ids(table, videos)
+    table["video_id"] = _present_ids(table, videos, path)
     rows = defaultdict(list)
     for row in table.sort_values(["decision", "row"], ascending=[True, False], kind="stable").itertuples():
         rows[row.video_id].append(row)
     # An id that both tables list is one recording, and is learnt from once.
     videos = [replace(video, corrections=_corrections(rows.pop(video.id, []), video, path)) for video in videos]
-    if rows:
-        _warn_once(f"{path}: no recording has the video_id {', '.join(map(str, rows))}, so those rows are not used")
     return _with_whitelists(videos), _with_kinds(declarations, table)
 
 
-def _present_ids(table: pd.DataFrame, videos: list[Video]) -> list[int]:
+def _present_ids(table: pd.DataFrame, videos: list[Video], path: Path) -> list[int]:
     """An import gives a recording another id when its file or its lab has moved. Its name then finds it."""
     names = Counter(video.columns.get("name") for video in videos)
     by_name = {name: video.id for video in videos if (name := video.columns.get("name")) and names[name] == 1}
     present = {video.id for video in videos}
     rows = zip(table["video_id"], table.get("recording", repeat("")))
-    return [video if video in present else by_name.get(name, video) for video, name in rows]
+    ids = [video if video in present else by_name.get(name, video) for video, name in rows]
+    if lost := ", ".join(map(str, sorted(set(ids) - present))):
+        remedy = "If it was renamed, write its new name under `recording`."
+        _warn_once(f"{path}: no recording has the video_id {lost}, so those rows are not used. {remedy}")
+    return ids
 
 
 def read_decisions(path: Path) -> pd.DataFrame:
@@ -198,7 +200,7 @@ def _read_clicks(path: Path, videos: list[Video]) -> tuple[pd.DataFrame, np.ndar
     if not path.exists():
         return pd.DataFrame(columns=list(CLICKED_COLUMNS)), np.zeros(0, int)
     table = read_table(path, ("video_id", "name", "x", "y"), CLICKED_COLUMNS)
-    return table, np.array(_present_ids(table.assign(video_id=whole_numbers(table, "video_id", path)), videos))
+    return table, np.array(_present_ids(table.assign(video_id=whole_numbers(table, "video_id", path)), videos, path))
 
 
 def clicked_landmarks(root: Path, videos: list[Video]) -> dict[int, list[Landmark]]:
