@@ -117,3 +117,22 @@ def test_a_model_reports_only_what_it_can_know(trained):
     assert chases["total_s"].notna().tolist() == [True, False] and "of this animal" in chases.loc["mouse2", "note"]
     assert all(labels.made_by_model for labels in read_labels(Path("results/project.boris")))
     assert "mount" not in set(pd.read_csv("results/bouts.csv")["behaviour"])
+
+
+def test_tables_and_the_report_name_no_folder_of_this_computer(trained, tmp_path):
+    private = tmp_path / "private"
+    shutil.copytree(trained / "work/model", "model")
+    stored = json.loads(Path("model/model.json").read_bytes())
+    stored["settings"]["init"] = str(private / "earlier")
+    write("model/model.json", json.dumps(stored))
+    shutil.copytree(trained / "data", private, ignore=shutil.ignore_patterns("train*"))
+    row = pd.read_csv(private / "test.csv")[:1].assign(video=private / "cage.mp4")
+    pd.concat([row, row.assign(video_id=1)]).to_csv(private / "test.csv", index=False)
+    egogat("export", "--data", private, "--model", "model", "--out", "results")
+    egogat("report", "--data", private, "--model", "model", "--out", "results/report.html")
+    texts = {
+        path.name: path.read_text("utf-8") for kind in ("csv", "html") for path in Path().glob(f"results/*.{kind}")
+    }
+    assert [name for name, text in texts.items() if tmp_path.name in text] == []
+    assert "1.parquet: no such file" in texts["recordings.csv"] and "cage.mp4" in texts["recordings.csv"]
+    assert "init = earlier" in texts["report.html"]

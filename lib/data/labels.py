@@ -102,9 +102,14 @@ class Labels:
         return self.videos[0].fps if self.videos else None
 
 
+def file_name(path: str) -> str:
+    """Without the folders, which are not for results that people share. Either kind of slash separates them."""
+    return re.split(r"[/\\]", path)[-1]
+
+
 def video_stem(file: str) -> str:
     """A video's name without folder and extension. The end of `cage1.2` is no extension."""
-    return re.sub(VIDEO_EXTENSION + "$", "", re.split(r"[/\\]", file.strip())[-1])
+    return re.sub(VIDEO_EXTENSION + "$", "", file_name(file.strip()))
 
 
 def event_error(event: Event, path: Path) -> InputError | None:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, event_error, video_stem
+from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, event_error, file_name, video_stem
 from ..errors import InputError
 from .files import atomic
 from .tables import CUT_SHORT, Columns, numbers, plain, require_all_or_none, split_line, to_number, write_table
@@ -291,7 +291,8 @@ def write_boris(path: Path, recordings: Sequence[Labels]) -> None:
     for labels in recordings:
         video = labels.videos[0]
         assert video.fps
-        observation = [labels.name, f"player #1:{video.file}", 0.0, video.duration_s, video.fps, _maker(labels)]
+        source = f"player #1:{file_name(video.file)}"
+        observation = [labels.name, source, 0.0, video.duration_s, video.fps, _maker(labels)]
         for bout in labels.bouts:
             times = [f"{frames / video.fps:.4f}" for frames in (bout.start, bout.stop, bout.stop - bout.start)]
             rows.append([*observation, bout.subject, bout.target, bout.behaviour, "STATE", *times])

@@ -30,7 +30,8 @@ def _read_parquet(path: Path, required: Sequence[str], optional: Sequence[str] =
             columns = [*required, *(column for column in optional if column in names)]
             return pq.ParquetFile(file, read_dictionary=[text]).read(columns, use_threads=False)
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise InputError(path, f"not a readable parquet file ({error})", "Copy or export it again.") from error
+        cause = getattr(error, "strerror", None) or error  # an OSError's own text repeats the path
+        raise InputError(path, f"not a readable parquet file ({cause})", "Copy or export it again.") from error
 
 
 def _numbers(table: pa.Table, column: str, path: Path, whole: bool) -> np.ndarray:

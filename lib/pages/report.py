@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..config import VERSION, Settings
+from ..data.labels import file_name
 from ..evaluate.metric import f1_interval, score_table
 from ..io.files import read_json
 from ..predict.model_folder import STORED_STAGES, Model
@@ -201,6 +202,8 @@ def _describe_model(model: Model, sources: Sources, scores: list[dict[str, Any]]
     changed = {name: value for name, value in model.settings.of(*STORED_STAGES).items() if value != defaults[name]}
     for lab, name, value in changed.pop("by_lab", ()):
         changed[f"{lab}.{name}"] = value
+    if "init" in changed:
+        changed["init"] = file_name(changed["init"].rstrip("/\\"))
     record = read_json(sources.run.record) if sources.run else {}
     blocks = read_json(sources.trainings[0].record)["folds"] if sources.trainings else []
     folds = {(video, fold) for video, _, _, fold in blocks}

@@ -1,5 +1,6 @@
 """Where each recording's results come from: its labels, held-out predictions, the model, and the rules."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -71,7 +72,8 @@ class Sources:
             expected = _expected(job, None, declarations.undirected, None)
             animals = sorted({animal for series in expected for animal in series.animals}) or [1]
             rules = blank_rules(job.video, animals, UNUSABLE)
-            return Findings(job.video, expected, [" ".join(str(error).split())], rules=rules), None
+            warning = str(error).replace(f"{self.dataset.root}{os.sep}", "")  # results are shared, folders are private
+            return Findings(job.video, expected, [" ".join(warning.split())], rules=rules), None
         job = replace(job, remarks=job.remarks + [remark_text(*remark) for remark in remarks])
         return self.findings(job, entry, recording), recording
 
@@ -159,7 +161,7 @@ def from_work(work: WorkDir, catalogue: Catalogue, run: Run) -> tuple[Sources, l
         held_out[video].append(Bout(*bout))
     remarks = defaultdict(list)
     for kind, video, detail in catalogue.notes:
-        if kind != UNLABELLED:
+        if kind != UNLABELLED and not kind.startswith("broken"):  # `examine` tells of those, without their folder
             remarks[video].append(remark_text(kind, detail))
 
     def prepared(job: RecordingJob) -> RecordingJob:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..console import warn
+from ..data.labels import file_name
 from ..data.spans import total
 from ..data.video import Video
 from ..errors import InputError
@@ -210,6 +211,8 @@ def _described(videos: Sequence[Video]) -> pd.DataFrame:
     identity = [(video.id, recording_name(video), video.lab, video.columns.get("group", "")) for video in videos]
     own = pd.DataFrame([video.columns for video in videos], range(len(videos)))
     own = own.fillna("").drop(columns=["name", "group"], errors="ignore")
+    if "video" in own:
+        own["video"] = own["video"].map(file_name)
     return pd.concat([pd.DataFrame(identity, columns=list(IDENTITY)), _apart_from(own, OUR_COLUMNS)], axis=1)
 
 
