@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from lib.data.catalogue import Bout, Entry, PoseFacts
+from lib.data.labels import MODEL
 from lib.data.spans import as_mask, merged
 from lib.data.video import Video
-from lib.results.series import MODEL, Findings, Series, labelled_series
+from lib.results.series import Findings, Series, labelled_series
 from lib.results.tables import Options, join_tables, recording_rows
 
 FRAMES = 1000

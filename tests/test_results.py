@@ -10,12 +10,13 @@ from constructed import FRAMES, predicted, scored, sniffs, tables_of
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lib.data.labels import HELD_OUT, MODEL
 from lib.data.spans import as_mask, frames_before, merged, outside, runs, within
 from lib.data.video import Correction, Landmark, Video
 from lib.errors import InputError
 from lib.results.files import as_labels, for_spreadsheet
 from lib.results.measures import bin_edges, measure
-from lib.results.series import HELD_OUT, MODEL, Findings, Series, by_animal, who
+from lib.results.series import Findings, Series, by_animal, who
 from lib.results.tables import Options
 
 SPANS = st.lists(st.tuples(st.integers(0, FRAMES), st.integers(0, FRAMES)).map(sorted), max_size=6)

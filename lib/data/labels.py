@@ -11,7 +11,10 @@ from ..errors import InputError
 from .tracks import MAX_FRAMES
 
 MADE_BY = "labels_made_by"  # the column, or field, of any file that says MODEL where a model wrote the labels
-MODEL = "model"
+# The `source` of a result, as `export` writes it and `import` reads it back.
+LABELS, HELD_OUT, MODEL, RULE, NO_SOURCE = "labels", "held-out", "model", "rule", "none"
+MODEL_LABELLED = f"{MODEL}-labelled"  # labels that a model wrote
+REVIEWED = f"{MODEL} + review"  # predictions, with people's decisions laid over them
 VIDEO_EXTENSION = r"\.(?i:mp4|avi|mov|mkv|mpe?g|mjpe?g|wmv|asf|m4v|m?ts|m2ts|webm|flv|ogv|h26[45]|seq|tiff?)"
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 MAX_FRAMES = 20_000_000  # a week at 30 fps
+FPS_RANGE = (1, 2000)
 MAX_POINTS = 500_000_000  # frames x animals x parts: 4 GB
 # Above the 0.01 that DeepLabCut gives the points it fills in, and below the 0.1 under which it stitches none.
 DEFAULT_MIN_LIKELIHOOD = 0.05

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..console import warn
 from ..data.labels import MADE_BY, VIDEO_EXTENSION, video_stem
-from ..data.tracks import Tracks
+from ..data.tracks import FPS_RANGE, Tracks
 from ..errors import InputError
 from ..io.tables import Columns, numbers, plain, seconds
 from ..io.tracking import MAX_ANIMALS
@@ -38,7 +38,7 @@ ALIASES = {
 }
 COLUMNS = Columns(REQUIRED, OPTIONAL, ALIASES)
 MAY_BE_NA = set(OPTIONAL) - {"lab", "group"}  # R writes NA in empty cells, but it may be a lab's or a group's name
-RANGES = {"fps": (1, 2000), "px_per_cm": (0.1, 10_000)}
+RANGES = {"fps": FPS_RANGE, "px_per_cm": (0.1, 10_000)}
 NO_EVENTS = "no events"  # in place of a label file: the recording was scored, and nothing happened
 DEFAULT_LAB = "lab"
 MAX_LAB_CHARACTERS = 60

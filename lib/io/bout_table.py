@@ -4,15 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..data.labels import MADE_BY, MODEL, Clock, Event, Fault, Labels, ScoredVideo, event_error
+from ..data.labels import HELD_OUT, MADE_BY, MODEL, RULE, Clock, Event, Fault, Labels, ScoredVideo, event_error
 from ..errors import InputError
 from .tables import Columns, numbers, require_all_or_none, seconds
 
 TIME_COLUMNS = {Clock.FRAMES: ("start_frame", "stop_frame"), Clock.SECONDS: ("start_s", "stop_s")}
 NAME_COLUMNS = ("subject", "target", "recording")
 MAKER_COLUMNS = (MADE_BY, "source")  # the second as in the bouts.csv of `export`
-MODELS = (MODEL, "held-out")  # how those columns begin where a model made the bout
-RULE = "rule"  # the source of bouts that `export` derives from distance and speed, which are not labels
+MODELS = (MODEL, HELD_OUT)  # how those columns begin where a model made the bout
 OPTIONAL = (*TIME_COLUMNS[Clock.FRAMES], *TIME_COLUMNS[Clock.SECONDS], *NAME_COLUMNS, *MAKER_COLUMNS, "fps")
 _ENDS = {"start": "start", "onset": "start", "stop": "stop", "end": "stop", "offset": "stop"}
 ALIASES = {
@@ -34,7 +33,7 @@ def read_bout_table(path: Path, text: str) -> list[Labels]:
         cause = f"has no start and stop columns that say their unit (found: {', '.join(table)[:200]})"
         raise InputError(path, cause, "Name them start_s and stop_s, or start_frame and stop_frame.")
     table = table.assign(**{column: "" for column in (*NAME_COLUMNS, *MAKER_COLUMNS) if column not in table})
-    table = table[table["source"] != RULE]
+    table = table[table["source"] != RULE]  # bouts that come of distance and speed are not labels
     require_all_or_none(table, "recording", path)
     errors: dict[int, InputError] = {}
     read_times = seconds if clock is Clock.SECONDS else numbers

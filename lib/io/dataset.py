@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.declarations import Declarations
+from ..data.labels import MADE_BY, MODEL
 from ..data.video import Video, parse_whitelist
 from ..errors import InputError
 from .declarations import FILE_NAME, read_declarations
@@ -22,7 +23,7 @@ SPLITS = ("train", "test")
 VIDEO_TABLES = ("train.csv", "test.csv")
 REQUIRED = ("lab_id", "video_id", "frames_per_second", "pix_per_cm_approx", "behaviors_labeled")
 WINDOW = ("window_start_frame", "window_stop_frame")
-TECHNICAL = ("body_parts_tracked", "body_parts_source", "video_duration_sec", "labels_made_by", *WINDOW)
+TECHNICAL = ("body_parts_tracked", "body_parts_source", "video_duration_sec", MADE_BY, *WINDOW)
 ID_COLUMNS, NAME_COLUMNS = ({f"mouse{n}_{column}" for n in range(MAX_ANIMALS + 1)} for column in ("id", "name"))
 _MAY_BE_NA = re.compile(r"behaviors_labeled|body_parts_source|mouse[0-9]+_(?!name$).*")  # R writes NA in empty cells
 
@@ -94,7 +95,7 @@ def _read_videos(path: Path, split: str, scored: dict[int, list[list[int]]]) -> 
                 subjects=_subjects(row),
                 window=[None if np.isnan(edge[i]) else int(edge[i]) for edge in edges],
                 scored=scored.get(int(ids[i]), []) if split == "train" else [],
-                is_model_labelled=row.get("labels_made_by", "").casefold() == "model",
+                is_model_labelled=row.get(MADE_BY, "").casefold() == MODEL,
                 part_sources=part_sources,
                 columns={name: cell for name, cell in row.items() if name not in REQUIRED + TECHNICAL},
             )

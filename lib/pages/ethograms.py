@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..data.labels import LABELS, RULE
 from ..data.recording import Recording
 from ..data.spans import frames_before, merged, within
-from ..results.series import LABELS, RULE, Findings, Series, animal_name, recording_name, who
+from ..results.series import Findings, Series, animal_name, recording_name, who
 from ..results.sources import RecordingJob
 from .page import Clip, clock, frames_a_pose, pack_clip
 from .review_queue import Suggestion

@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ..config import VERSION, Settings
-from ..data.labels import file_name
+from ..data.labels import MODEL_LABELLED, NO_SOURCE, file_name
 from ..evaluate.metric import f1_interval, score_table
 from ..io.files import read_json
 from ..predict.model_folder import STORED_STAGES, Model
 from ..results.rules import define_rule, describe_rules
-from ..results.series import MODEL_LABELLED, NO_SOURCE
 from ..results.sources import RecordingJob, Sources
 from ..results.statistics import describe_tests
 from ..results.tables import Options, RecordingRows, join_tables, recording_rows

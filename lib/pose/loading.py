@@ -12,7 +12,7 @@ from ..data.catalogue import Entry, PoseFacts
 from ..data.declarations import Declarations
 from ..data.recording import BODY_NODES, Recording, as_complex, as_xy
 from ..data.skeleton import part_names, require_skeleton
-from ..data.tracks import MAX_FRAMES, Tracks, fingerprint_of, without_doubted, without_parts
+from ..data.tracks import FPS_RANGE, MAX_FRAMES, Tracks, fingerprint_of, without_doubted, without_parts
 from ..data.video import Video
 from ..errors import InputError
 from ..io.dataset import tracking_path
@@ -22,7 +22,6 @@ from .identities import mend_identities
 from .presence import tracked_spans
 from .skeleton import STATION, Skeleton
 
-FPS_RANGE = (1, 2000)
 BODY_LENGTH_RANGE_CM = (0.5, 200)
 QUICK_LOOK_FRAMES = 100
 SIZE_FRAMES = 2000  # enough for a rough body length

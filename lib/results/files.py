@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..data.labels import Clock, Event, Labels
+from ..data.labels import LABELS, Clock, Event, Labels
 from ..data.spans import as_mask
 from ..data.video import Video
-from .series import LABELS, Findings, Series, animal_names, recording_name, who
+from .series import Findings, Series, animal_names, recording_name, who
 
 DECIMALS = 4
 P_VALUES = ("p", "p_adjusted")  # these keep their digits, since a small one must not read 0

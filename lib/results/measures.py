@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..data.labels import LABELS, MODEL_LABELLED
 from ..data.spans import frames_before, no_spans, within
-from .series import LABELS, MODEL_LABELLED, Findings, Series
+from .series import Findings, Series
 
 BOUT_FIELDS = ("start_frame", "stop_frame", "start_s", "stop_s", "duration_s", "confidence", "tracked_share")
 COVERAGE = ("start_s", "stop_s", "covered_s", "covered_share", "tracked_share")

@@ -12,12 +12,13 @@ import numpy as np
 
 from ..data.catalogue import Entry
 from ..data.declarations import RULE_LIMITS, Declarations, in_cm
+from ..data.labels import RULE
 from ..data.recording import CENTER, NECK, NOSE, TAIL_BASE, Recording, as_complex
 from ..data.spans import merged, runs, within
 from ..data.video import Landmark, Video
 from ..pose.landmarks import distance_to, middle_of
 from ..pose.plane import UNKNOWN, kernel, known, length
-from .series import RULE, Series
+from .series import Series
 
 PREFIX = "rule_"  # so that a rule never shares its name with a behaviour that a lab scores
 SMOOTH_S = 0.2  # positions are averaged over this long

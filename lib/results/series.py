@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..data.catalogue import Bout, Entry
+from ..data.labels import LABELS, MODEL, MODEL_LABELLED, NO_SOURCE, REVIEWED, RULE
 from ..data.spans import merged, no_spans, outside, total, within
 from ..data.video import Pair, Video
 
 if TYPE_CHECKING:
     from ..predict.decode import Detection
-
-LABELS, HELD_OUT, MODEL, RULE, NO_SOURCE = "labels", "held-out", "model", "rule", "none"
-MODEL_LABELLED = "model-labelled"  # labels that a model wrote
-REVIEWED = "model + review"  # predictions, with people's decisions laid over them
 
 
 def kind_of(source: str) -> str:

@@ -14,6 +14,7 @@ import pandas as pd
 from ..config import Settings
 from ..data.catalogue import Bout, Catalogue, Entry
 from ..data.declarations import PREFERENCE, Declarations
+from ..data.labels import HELD_OUT, MODEL
 from ..data.recording import BODY_NODES, Recording
 from ..data.spans import outside
 from ..data.video import Video, parse_whitelist
@@ -26,7 +27,7 @@ from ..work.folder import WorkDir
 from ..work.poses import UNLABELLED, open_recording, open_video
 from ..work.runs import Run, Training
 from .rules import blank_rules, rule_series
-from .series import HELD_OUT, MODEL, Findings, Series, labelled_series, predicted_series
+from .series import Findings, Series, labelled_series, predicted_series
 
 if TYPE_CHECKING:
     from ..predict.decode import Detection

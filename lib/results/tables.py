@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..console import warn
-from ..data.labels import file_name
+from ..data.labels import LABELS, MODEL, NO_SOURCE, RULE, file_name
 from ..data.spans import total
 from ..data.video import Video
 from ..errors import InputError
@@ -17,19 +17,7 @@ from ..io.tables import plain
 from ..work.parallel import parallel_map
 from . import statistics
 from .measures import BOUT_FIELDS, MEASURES, Columns, bin_edges, measure, measure_bouts
-from .series import (
-    LABELS,
-    MODEL,
-    NO_SOURCE,
-    RULE,
-    Findings,
-    Series,
-    animal_names,
-    by_animal,
-    kind_of,
-    preferences,
-    recording_name,
-)
+from .series import Findings, Series, animal_names, by_animal, kind_of, preferences, recording_name
 from .sources import RecordingJob, Sources
 
 IDENTITY = ("video_id", "recording", "lab_id", "group")

@@ -7,13 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from ..console import say, warn
-from ..data.labels import Labels
+from ..data.labels import LABELS, Labels
 from ..io.bento import write_bento
 from ..io.boris import write_boris, write_boris_project
 from ..io.output_folder import output_folder
 from ..io.tables import write_table
 from ..results.files import as_labels, file_stems, for_spreadsheet, observations, write_probabilities
-from ..results.series import LABELS
 from ..results.sources import RecordingJob, Sources
 from ..results.tables import TABLES, Options, RecordingRows, group_columns, join_tables, recording_rows
 from ..work.parallel import parallel_map
