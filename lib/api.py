@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypedDict, Unpack
@@ -14,11 +14,21 @@ import pandas as pd
 from .config import checked, make_settings
 from .data.catalogue import Entry
 from .data.declarations import Declarations
-from .data.tracks import DEFAULT_MIN_LIKELIHOOD
+from .data.tracks import DEFAULT_MIN_LIKELIHOOD, FPS_RANGE
 from .data.video import Video
 from .errors import InputError
 from .evaluate.metric import overall_score, score_table
-from .importing.in_memory import Landmarks, Pose, as_declarations, as_rows, open_pose, pose_table
+from .importing.in_memory import (
+    Landmarks,
+    Pose,
+    as_declarations,
+    as_names,
+    as_path,
+    as_rows,
+    open_pose,
+    pose_table,
+    require_type,
+)
 from .importing.table import read_import_table
 from .io.dataset import Dataset
 from .io.declarations import read_declarations
@@ -28,7 +38,7 @@ from .predict.model_folder import Verdict
 from .results.files import probability_columns
 from .results.series import Findings, animal_name
 from .results.sources import RecordingJob, Sources, from_data, from_work
-from .results.tables import Options, join_tables, make_tables, recording_rows
+from .results.tables import BIN_RANGE_S, Options, join_tables, make_tables, recording_rows
 from .stages import features, import_files, preprocess, tune
 from .stages import score as score_stage
 from .stages import train as train_stage
@@ -47,9 +57,18 @@ class RecordingOptions(TypedDict, total=False):
     lab: str | None  # whose thresholds to use; by default the model's only lab, or else those of all labs together
 
 
+@dataclass
+class _Numbers:
+    """The arguments that `checked` takes as it does a setting."""
+
+    fps: float = field(metadata={"range": FPS_RANGE})
+    px_per_cm: float = field(metadata={"range": (0, np.inf)})
+    bin_seconds: float = field(metadata={"range": BIN_RANGE_S})
+
+
 def read_pose(path: str | Path) -> pd.DataFrame:
     """A pose file's points in pixels: a row a frame, and a column for each animal, body part and coordinate."""
-    return pose_table(Path(path))
+    return pose_table(as_path("path", path))
 
 
 def import_recordings(
@@ -59,14 +78,15 @@ def import_recordings(
     model: "str | Path | BehaviourModel | None" = None,
 ) -> Path:
     """Write a data set as `import` does, and return its folder. `declarations` has the keys of dataset.toml."""
+    out, model = as_path("out", out), _folder_of(model)
     with TemporaryDirectory() as scratch:
         if isinstance(recordings, str | Path):
             rows = read_import_table(Path(recordings))
         else:
             rows = as_rows(recordings, Path(scratch))
         declared = read_declarations(rows[0].table.parent) if declarations is None else as_declarations(declarations)
-        import_files.import_rows(rows, declared, Path(out), _folder_of(model))
-    return Path(out)
+        import_files.import_rows(rows, declared, out, model)
+    return out
 
 
 def train(
@@ -74,7 +94,10 @@ def train(
 ) -> "TrainedModel":
     """Stages 1 to 4, which redo only what has changed. `settings` are those of docs/settings.md."""
     changes = {key: checked(key, value) for key, value in settings.items()}
-    with open_work(Path(work), Path(data), preset, changes, create=True) as folder, _threads_kept():
+    require_type("preset", preset, str | None, "a preset's name")
+    require_type("name", name, str | None, "a name as text")
+    work, data = as_path("work", work), as_path("data", data)
+    with open_work(work, data, preset, changes, create=True) as folder, _threads_kept():
         for stage in (preprocess, features, train_stage):
             stage.run(folder)
         return TrainedModel(tune.run(folder, name), folder.settings.device)
@@ -87,7 +110,7 @@ def load_model(folder: str | Path, device: str = "auto") -> "BehaviourModel":
 
 def score(submission: str | Path, data: str | Path) -> pd.DataFrame:
     """A submission's F1 for each lab and action, as `score` prints it. The competition's metric is `attrs["score"]`."""
-    table = score_stage.score(Path(submission), Path(data))
+    table = score_stage.score(as_path("submission", submission), as_path("data", data))
     table.attrs["score"] = overall_score(table)
     return table
 
@@ -104,18 +127,20 @@ def tables(
     """What `export` writes, by the names of its files: of a data set with or without a model, or of a work folder."""
     if scored not in ("labels", "held-out"):
         raise InputError("scored", f"cannot be {scored!r}", 'Give "labels" or "held-out".')
-    options = Options(bin_seconds, scored == "labels", (by,) if isinstance(by, str) else tuple(by))
+    columns = [by] if isinstance(by, str) else as_names("by", by)
+    options = Options(checked("bin_seconds", bin_seconds, _Numbers), scored == "labels", tuple(columns))
     if work is not None and data is None and model is None:
-        with open_work(Path(work)) as folder, _threads_kept():
+        with open_work(as_path("work", work)) as folder, _threads_kept():
             catalogue = current_catalogue(folder)
             return make_tables(*from_work(folder, catalogue, current_run(folder, catalogue)), options)
     if work is not None or data is None:
         raise InputError("tables", "takes either data or work", "Give data, with or without a model, or work alone.")
+    data = as_path("data", data)
     if model is None:
-        return make_tables(*from_data(Path(data), make_settings()), options)
+        return make_tables(*from_data(data, make_settings()), options)
     machine = model._sources.machine if isinstance(model, BehaviourModel) else make_settings()
     with _threads_kept():
-        return make_tables(*from_data(Path(data), machine, _folder_of(model)), options)
+        return make_tables(*from_data(data, machine, _folder_of(model)), options)
 
 
 class BehaviourModel:
@@ -128,7 +153,7 @@ class BehaviourModel:
     def __init__(self, folder: str | Path, device: str = "auto") -> None:
         from .predict.detector import Detector
 
-        self.folder = Path(folder).resolve()
+        self.folder = as_path("folder", folder).resolve()
         machine = make_settings(changes={"device": device})
         self._detector = Detector(Path(folder), machine)
         self._sources = Sources(self.folder, Dataset(Path(), [], Declarations()), machine, detector=self._detector)
@@ -141,7 +166,7 @@ class BehaviourModel:
         model = self._detector.model
         pairs = [(lab, action) for lab in self.labs for action in model.thresholds.of(lab)]
         rows = [{"lab": lab, "action": action, **asdict(model.verdict(lab, action))} for lab, action in pairs]
-        return pd.DataFrame(rows, columns=["lab", "action", *(field.name for field in fields(Verdict))])
+        return pd.DataFrame(rows, columns=["lab", "action", *(one.name for one in fields(Verdict))])
 
     def predict(
         self, pose: Pose, fps: float, px_per_cm: float | None = None, **options: Unpack[RecordingOptions]
@@ -156,7 +181,7 @@ class BehaviourModel:
             for start, stop in series.bouts.tolist():
                 assert series.probability is not None
                 confidence = float(series.probability[start:stop].mean())
-                times = start, stop, start / fps, stop / fps
+                times = start, stop, start / findings.video.fps, stop / findings.video.fps
                 rows.append((agent, target, series.action, *times, confidence, series.note, series.source))
         return pd.DataFrame(rows, columns=COLUMNS).sort_values("start_frame", kind="stable", ignore_index=True)
 
@@ -166,7 +191,9 @@ class BehaviourModel:
         """A row a frame, and a column for each behaviour of each animal or pair; NaN where an animal is not tracked."""
         findings = self._examine(pose, fps, px_per_cm, **options)
         frames = np.arange(findings.window[1])
-        return pd.DataFrame({"time_s": frames / fps} | probability_columns(findings)).rename_axis("frame")
+        return pd.DataFrame({"time_s": frames / findings.video.fps} | probability_columns(findings)).rename_axis(
+            "frame"
+        )
 
     def tables(
         self,
@@ -178,7 +205,7 @@ class BehaviourModel:
         **options: Unpack[RecordingOptions],
     ) -> dict[str, pd.DataFrame]:
         """What `export` writes of this recording, by the names of its files."""
-        binning = Options(bin_seconds)
+        binning = Options(checked("bin_seconds", bin_seconds, _Numbers))
         return join_tables([recording_rows(self._examine(pose, fps, px_per_cm, **options), binning)], binning)
 
     def _examine(
@@ -191,6 +218,9 @@ class BehaviourModel:
         landmarks: Landmarks | None = None,
         lab: str | None = None,
     ) -> Findings:
+        fps = checked("fps", fps, _Numbers)
+        is_unscaled = pd.isna(px_per_cm) is True  # as from an empty cell of a DataFrame
+        px_per_cm = None if is_unscaled else checked("px_per_cm", px_per_cm, _Numbers)
         if lab is not None and lab not in self.labs:
             remedy = f"Leave it out, or use: {', '.join(self.labs)}."
             raise InputError("lab", f"the model does not know {lab!r}", remedy)
@@ -202,7 +232,6 @@ class BehaviourModel:
         numbers = [str(number) for number in range(1, len(tracks.animals) + 1)]
         columns = {f"mouse{number}_name": name for number, name in zip(numbers, tracks.animals)} | {"name": source.stem}
         lab = lab or (self.labs[0] if len(self.labs) == 1 else "")
-        px_per_cm = None if pd.isna(px_per_cm) else px_per_cm  # as from an empty cell of a DataFrame
         video = Video(0, lab, "test", fps, px_per_cm, landmarks=places, columns=columns)
         numbered = replace(tracks, animals=numbers)
         recording, facts = clean_tracks(numbered, video, declarations, model.settings, source, source)
@@ -227,7 +256,7 @@ class TrainedModel(BehaviourModel):
 def _folder_of(model: str | Path | BehaviourModel | None) -> Path | None:
     if isinstance(model, BehaviourModel):
         return model.folder
-    return None if model is None else Path(model)
+    return None if model is None else as_path("model", model)
 
 
 @contextmanager

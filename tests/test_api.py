@@ -156,3 +156,28 @@ def test_a_tracking_file_and_its_array_give_the_same_bouts(trained):
     pd.testing.assert_frame_equal(model.predict(path, scale[0], np.nan), model.predict(path, scale[0]))
     with pytest.raises(lib.InputError, match="body_parts"):
         model.predict(tracks.xy, 30)
+
+
+def test_an_argument_of_the_wrong_type_is_named(trained, tmp_path):
+    model = lib.load_model(trained / "work/model")
+    recording = {"pose": np.ones((9, 2, len(PARTS), 2)), "fps": 30, "body_parts": PARTS}
+    rows = [{"pose": min(trained.glob("data/test_tracking/*/*")), "fps": 30}]
+    calls = [
+        (partial(model.tables, **recording), "fps px_per_cm bin_seconds pose body_parts animals landmarks lab"),
+        (partial(lib.tables, data=trained / "data"), "data model by bin_seconds scored"),
+        (partial(lib.import_recordings, recordings=rows, out=tmp_path), "recordings out declarations model"),
+        (partial(lib.train, data=tmp_path, work=tmp_path / "work"), "data work preset name"),
+        (partial(lib.score, submission=tmp_path, data=tmp_path), "submission data"),
+        (partial(lib.load_model, folder=model.folder), "folder device"),
+        (lib.tables, "work"),
+        (lib.read_pose, "path"),
+    ]
+    for call, names in calls:
+        for name in names.split():
+            with pytest.raises(lib.InputError, match=rf"^(setting )?{name}: "):
+                call(**{name: object()})
+    for name, value in {"fps": None, "animals": "ab", "landmarks": {"cup": "here"}, "pose": [[1], [2, 3]]}.items():
+        with pytest.raises(lib.InputError, match=rf"^(setting )?{name}: "):
+            model.predict(**recording | {name: value})
+    with pytest.raises(lib.InputError, match=r"^recordings: "):
+        lib.import_recordings(["cage.csv"], tmp_path)

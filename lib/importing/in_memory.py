@@ -1,6 +1,7 @@
 """Pose, landmarks and lists of recordings as Python holds them, turned into what `import` makes of files."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,29 @@ LEVELS = ["animal", "body_part", "coordinate"]
 RECORDINGS = Path("recordings")  # stands for a table in the current folder
 
 
+def require_type(name: str, value: object, kinds: Any, wanted: str) -> None:
+    if not isinstance(value, kinds):
+        raise InputError(name, f"cannot be {value!r:.60}", f"Give {wanted}.")
+
+
+def as_path(name: str, value: Any) -> Path:
+    require_type(name, value, str | os.PathLike, "a path")
+    return Path(value)
+
+
+def as_names(name: str, values: Any) -> list[str]:
+    if isinstance(values, str) or not np.iterable(values):
+        raise InputError(name, f"cannot be {values!r:.60}", "Give a list of names.")
+    return [str(value) for value in values]
+
+
+def _as_numbers(name: str, values: ArrayLike, dtype: type) -> np.ndarray:
+    try:
+        return np.asarray(values, dtype)
+    except (TypeError, ValueError) as error:
+        raise InputError(name, f"is not an array of numbers ({error})", "Give coordinates in pixels.") from error
+
+
 def pose_table(path: Path) -> pd.DataFrame:
     """A row a frame and a column for each of `LEVELS`. The file's fixed points are in `attrs["landmarks"]`."""
     tracks = _read(path)
@@ -56,8 +80,11 @@ def open_pose(
 ) -> tuple[Tracks, list[Landmark], Path]:
     """The animals' tracks and the landmarks as `import` would keep them, and the name to give in messages."""
     source = Path("pose")
+    require_type("landmarks", landmarks, Mapping | None, 'a dictionary, such as {"cup": (120, 80)}')
+    if body_parts is not None:
+        body_parts = as_names("body_parts", body_parts)
     if animals is not None:
-        animals = [str(name) for name in animals]
+        animals = as_names("animals", animals)
         if not animals or len(set(animals)) < len(animals):
             raise InputError("animals", f"cannot be {animals}", "Name each animal once.")
     if isinstance(pose, str | Path):
@@ -80,9 +107,12 @@ def open_pose(
 
 def as_rows(recordings: pd.DataFrame | Iterable[Mapping[str, Any]], scratch: Path) -> list[Row]:
     """The rows of `import`'s table. Labels and landmarks that a cell holds are written to files in `scratch`."""
-    records = recordings.to_dict("records") if isinstance(recordings, pd.DataFrame) else map(dict, recordings)
+    require_type("recordings", recordings, Iterable, "a path, a DataFrame or a list of dictionaries")
+    records = recordings.to_dict("records") if isinstance(recordings, pd.DataFrame) else recordings
     rows, held = [], {}
-    for number, record in enumerate(records, 1):
+    for number, given in enumerate(records, 1):
+        require_type("recordings", given, Mapping | pd.Series, "a dictionary for each recording")
+        record = dict(given)
         if isinstance(record.get("pose"), pd.DataFrame):
             if pd.isna(record.get("name")) or not record["name"]:
                 raise InputError(RECORDINGS, f"recording {number} has a table as its pose, but no name", "Name it.")
@@ -108,6 +138,7 @@ def _cell(value: Any, file: Path) -> Any:
 
 def as_declarations(values: Mapping[str, Any]) -> Declarations:
     """Checked as those of a dataset.toml are. Going through JSON makes a list of any tuple or set."""
+    require_type("declarations", values, Mapping, "a dictionary with the keys of dataset.toml")
     given = {key: value for key, value in values.items() if value is not None}
     return checked_declarations(json.loads(json.dumps(given, default=list)), Path("declarations"))
 
@@ -117,7 +148,7 @@ def _read(path: Path) -> Tracks:
 
 
 def _from_array(pose: ArrayLike, body_parts: Sequence[str] | None, animals: Sequence[str] | None) -> Tracks:
-    xy = np.asarray(pose)
+    xy = _as_numbers("pose", pose, np.float32)
     names = list(animals or [""] * (xy.shape[1] if xy.ndim == 4 else 0))
     if body_parts is None or xy.shape[1:] != (len(names), len(body_parts), 2) or not xy.size:
         remedy = "Give [frames, animals, parts, 2], with a name for each part in body_parts."
@@ -155,7 +186,7 @@ def _chosen_animals(tracks: Tracks, animals: Sequence[str] | None, cutoff: float
 def _landmark_table(landmarks: Landmarks) -> pd.DataFrame:
     rows = []
     for name, place in landmarks.items():
-        points = np.atleast_2d(np.asarray(place, float))
+        points = np.atleast_2d(_as_numbers("landmarks", place, float))
         if points.ndim != 2 or points.shape[1] not in (2, 3):
             remedy = "Give (x, y), (x, y, radius), or a list of a zone's corners."
             raise InputError("landmarks", f"{name!r} is {place!r}", remedy)
