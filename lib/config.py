@@ -63,6 +63,7 @@ class Settings:
     labelled_videos: int = _number("training", 0, 0)
     init: str = _free("training", "")
     epochs: float = _automatic("training", 0.001, math.inf, unset=0.0)
+    length_factor: float = _number("training", 1.0, 0.001)
     min_steps: int = _number("training", 300, 1)
     max_steps: int = _number("training", 10_000, 1)
     minutes: float = _number("training", 0.0, 0)
@@ -79,6 +80,7 @@ class Settings:
     lab_balance: float = _number("training", 0.5, 0, 1)
     scale_jitter: float = _number("training", 0.15, 0, 1)
     point_dropout: float = _number("training", 0.1, 0, 0.9)
+    input_dropout: float = _number("training", 0.0, 0, 0.9)
     id_dropout: float = _number("training", 0.5, 0.01, 1)
     partner_dropout: float = _number("training", 0.5, 0, 1)
     slow_camera_share: float = _number("training", 0.25, 0, 0.9)
@@ -114,8 +116,13 @@ class Settings:
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "best": {
+        "dropout": 0.2,
+        "input_dropout": 0.2,
+        "weight_decay": 0.2,
+        "length_factor": 2.0,
         "max_steps": 3000,
-        "repeats": 6,
+        "folds": 6,
+        "repeats": 2,
         "students": 4,
         "prediction_window": 128,
     },

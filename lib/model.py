@@ -60,7 +60,7 @@ class GAT(nn.Module):
         for i, layer in enumerate(self.layers):
             h = layer(h, 0.0 if i else self.identity.to(h.dtype), distance, absent)
         share = here / here.sum(-1, keepdim=True).clamp(min=1)
-        return (share[:, None] @ h).reshape(*nodes.shape[:2], -1)
+        return (share[..., None] * h).sum(1).reshape(*nodes.shape[:2], -1)
 
 
 class SelfAttention(nn.Module):
@@ -201,9 +201,11 @@ class Network(nn.Module):
         graph_width: int,
         width: int,
         outputs: int,
+        input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.graph = graph
+        self.input_dropout = nn.Dropout(input_dropout)
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("optional", torch.zeros(features - graph[0] * graph[1]).bool(), persistent=False)
@@ -222,7 +224,8 @@ class Network(nn.Module):
         nodes = ((raw - mean[:split]) * scale[:split]).unflatten(-1, self.graph)
         raw = raw.unflatten(-1, self.graph)
         skeletons = self.spatial(nodes, raw[..., :2], raw[..., -1].contiguous())
-        flat = torch.addcmul(-mean[split:] * scale[split:], pair, scale[split:])
+        gain = self.input_dropout(scale[split:].expand(len(pair), 1, -1))  # a value is dropped for a whole window
+        flat = torch.addcmul(-mean[split:] * gain, pair, gain)
         is_there = pair.abs().add_(~self.optional).sign_()  # in floats, since a CPU is slow with masks
         return self.from_graph(skeletons) + self.from_pair(flat.mul_(is_there))
 

@@ -21,7 +21,16 @@ from ..predict.inference import Ensemble, Question, at_frames, blended
 from ..predict.model_folder import Member, read_model
 from ..training import hardware
 from ..training.augment import SWAPPED
-from ..training.members import Design, MemberJob, Start, fit_member, fit_student, pretrained, student_length
+from ..training.members import (
+    Design,
+    MemberJob,
+    Start,
+    fit_member,
+    fit_student,
+    pretrained,
+    student_design,
+    student_length,
+)
 from ..training.splits import NEVER_HELD_OUT, Block, assign_blocks, tied_labs
 from ..training.targets import FULL
 from ..work.folder import WorkDir
@@ -68,8 +77,9 @@ def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], trai
         if hardware.rank() > 0:
             return
     tree_shares = _store_held_out(jobs, blocks, design, training)
+    shipped = student_design(design) if students else design
     members = [
-        _member(job, design, tree_shares).to_json() | {"fold": job.fold, "curve": read_tensors(job.weights)[1]}
+        _member(job, shipped, tree_shares).to_json() | {"fold": job.fold, "curve": read_tensors(job.weights)[1]}
         for job in students or jobs
     ]
     curves = [read_tensors(job.weights)[1] for job in jobs]

@@ -32,6 +32,7 @@ def build_network(s: Settings, inputs: Inputs, vocabulary: Vocabulary) -> Networ
         graph_width=s.graph_width,
         width=s.width,
         outputs=len(vocabulary.actions),
+        input_dropout=s.input_dropout,
     )
     flat = inputs.columns[len(inputs.graph) :]
     network.optional.copy_(torch.tensor([column.optional for column in flat]))

@@ -1,6 +1,5 @@
 """Train one member of a model from cached streams and save it; or the pretrained start of all members."""
 
-import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +32,7 @@ from .supervised import Batches
 from .targets import UNSCORED
 
 NOT_FOR_PRETRAINING = {"seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss", "trees", "students"}
-STUDENT_LENGTH = 0.6  # of one teacher's training, for each of up to `MAX_TEACHERS_A_FOLD`
+STUDENT_LENGTH = 0.5  # of one teacher's training, for each of up to `MAX_TEACHERS_A_FOLD`
 MAX_TEACHERS_A_FOLD = 3
 GUARD_S = 1.0  # on each side of a held-out block, or a bout across its edge would be learnt
 
@@ -150,14 +149,21 @@ def student_length(settings: Settings) -> float:
     return STUDENT_LENGTH * min(settings.repeats, MAX_TEACHERS_A_FOLD)
 
 
+def student_design(design: Design) -> Design:
+    """With half of its teachers' blocks, a student still follows them as closely."""
+    return replace(design, settings=replace(design.settings, blocks=math.ceil(design.settings.blocks / 2)))
+
+
 def fit_student(design: Design, job: MemberJob, teachers: list[Path], seconds: float) -> None:
-    """Teach one network to answer as the teachers do together, on all labelled time. It starts as one of them."""
+    """Teach one network to answer as the teachers do together, on all labelled time. It starts as part of one."""
     settings, seed = design.settings, design.settings.seed * 1000 + len(teachers) + job.number
     training = make_batches(job.training, Targets(job.training, [], settings.rate), design)
     networks = [_new_network(design, training.sampler.device, seed).eval() for _ in teachers]
     for network, path in zip(networks, teachers):
         network.load_state_dict(read_tensors(path)[0])
-    student, length = copy.deepcopy(networks[job.number]), student_length(settings)
+    student = _new_network(student_design(design), training.sampler.device, seed)
+    student.load_state_dict(networks[job.number].state_dict(), strict=False)
+    length = student_length(settings)
     plan, count = supervised.make_plan(student, training, settings, settings.epochs, seed, seconds * length)
     updates = read_tensors(teachers[0])[1][-1]["step"]
     plan = replace(plan, updates=math.ceil(updates * length), patience=0)

@@ -47,7 +47,8 @@ def make_plan(
         limit = min(limit, max(CPU_MICRO_BATCH // (settings.width * settings.window * settings.blocks), 1))
     accumulate = math.ceil(each / limit)
     count = math.ceil(each / accumulate)
-    drawn = epochs * sampler.scored_steps or DRAWN_PER_ROOT_STEP * np.sqrt(sampler.lab_steps).sum()
+    automatic = settings.length_factor * DRAWN_PER_ROOT_STEP * np.sqrt(sampler.lab_steps).sum()
+    drawn = epochs * sampler.scored_steps or automatic
     updates = math.ceil(drawn / (settings.batch * settings.window))
     plan = Plan(
         min(max(updates, settings.min_steps), settings.max_steps),
