@@ -48,7 +48,7 @@ class Settings:
     graph_width: int = _number("network", 16, 1)
     graph_layers: int = _number("network", 1, 1)
     width: int = _number("network", 64, 1)
-    blocks: int = _number("network", 4, 1)
+    blocks: int = _number("network", 3, 1)
     heads: int = _number("network", 2, 1)
     expansion: int = _number("network", 2, 1)
     kernel: int = _number("network", 3, 1)
@@ -116,6 +116,7 @@ class Settings:
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "best": {
+        "blocks": 4,
         "dropout": 0.2,
         "input_dropout": 0.2,
         "weight_decay": 0.2,
@@ -131,6 +132,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "graph_width": 64,
         "graph_layers": 2,
         "width": 256,
+        "blocks": 4,
         "heads": 8,
         "kernel": 15,
         "context": 256,
