@@ -21,14 +21,14 @@ from lib.config import Settings, make_settings
 from lib.data.catalogue import Vocabulary
 from lib.predict.detector import Detector
 from lib.stages import features
-from lib.training import hardware, supervised
+from lib.training import hardware, objectives
 from lib.training.assembly import build_network
 from lib.training.loop import fit
 from lib.training.loss import class_weights, masked_loss
 from lib.training.members import Design, Targets, make_batches
 from lib.training.sampling import Batch
 from lib.work.folder import WorkDir, open_work
-from lib.work.plan import choose_inputs, fit_settings
+from lib.work.plan import fit_to_data
 from lib.work.poses import current_catalogue, open_recording
 from lib.work.streams import current_streams
 
@@ -83,14 +83,15 @@ def compare_predictions(work: WorkDir, device: torch.device) -> None:
 def time_training(work: WorkDir, device: torch.device, small: bool) -> None:
     catalogue, updates = current_catalogue(work), 4 if small else 40
     features.run(work)
-    settings, streams = fit_settings(work.settings, catalogue), current_streams(work, catalogue)
-    design = Design(settings, choose_inputs(settings, catalogue), Vocabulary.of(catalogue))
+    settings, inputs = fit_to_data(work.settings, catalogue)
+    streams = current_streams(work, catalogue)
+    design = Design(settings, inputs, Vocabulary.of(catalogue))
     targets = Targets(streams, [], settings.rate)
     batches = make_batches(streams, targets, design)
     network = build_network(settings, design.inputs, design.vocabulary).to(device)
-    supervised.set_normalisation(network, batches.sampler, batches.augmenter.views, settings)
-    plan, count = supervised.make_plan(network, batches, settings, settings.epochs, seed=0, seconds=0)
-    batch_loss, _ = supervised.make_losses(batches, None, count, settings, plan.dtype)
+    objectives.set_normalisation(network, batches.sampler, batches.augmenter.views, settings)
+    plan, count = objectives.make_plan(network, batches, settings, settings.epochs, seed=0, seconds=0)
+    batch_loss, _ = objectives.make_losses(batches, None, count, settings, plan.dtype)
     with hardware.autocast(device, plan.dtype):
         flops = training_flops(lambda: batch_loss(network)) * plan.accumulate
     tokens = count * plan.accumulate * settings.window

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
 from lib.data.spans import as_mask
-from lib.pose.presence import tracked_spans
+from lib.pose.cleaning import tracked_spans
 from lib.predict.decode import Threshold, decode, median_filter, moving_average, running_mean, smooth_row
 
 UNIT = st.floats(0, 1, width=32)

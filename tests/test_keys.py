@@ -112,11 +112,11 @@ def test_each_stage_is_keyed_by_what_it_runs():
 
 KERNELS = {
     "constants.py": "SCALE = 2",
-    "helpers.py": "from .plane import inlined\n@inlined\ndef helper(x):\n    return x + 1",
+    "helpers.py": "from .kernels import inlined\n@inlined\ndef helper(x):\n    return x + 1",
     "main.py": """
 from . import constants as c
 from .helpers import helper
-from .plane import kernel
+from .kernels import kernel
 @kernel
 def main(x):
     "Old words."
@@ -141,7 +141,7 @@ for file, old, new in [
 
 def test_a_kernel_is_compiled_again_when_a_constant_or_a_helper_changes_and_only_then(tmp_path):
     (tmp_path / "kernels").mkdir()
-    shutil.copy(CHECKOUT / "lib/pose/plane.py", tmp_path / "kernels")
+    shutil.copy(CHECKOUT / "lib/pose/kernels.py", tmp_path / "kernels")
     for name, text in KERNELS.items():
         (tmp_path / "kernels" / name).write_text(text)
     lines = finish(start("-c", EDITS_AND_CALLS, cwd=tmp_path)).splitlines()

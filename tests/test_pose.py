@@ -15,10 +15,9 @@ from lib.data.tracks import Tracks
 from lib.data.video import Landmark
 from lib.errors import InputError
 from lib.pose import skeleton
-from lib.pose.cleaning import drop_jumps, fill_gaps
-from lib.pose.identities import mend_identities
-from lib.pose.landmarks import distance_to
+from lib.pose.cleaning import drop_jumps, fill_gaps, mend_identities
 from lib.pose.loading import prepare
+from lib.pose.plane import distance_to
 
 BODY = {"nose": 8, "head": 6.8, "ear_left": 6.4 - 0.64j, "ear_right": 6.4 + 0.64j, "neck": 5.6, "body_center": 3.6}
 BODY |= {"lateral_left": 3.6 - 1j, "lateral_right": 3.6 + 1j, "hip_left": 2 - 1j, "hip_right": 2 + 1j, "tail_base": 0}

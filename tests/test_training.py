@@ -55,8 +55,7 @@ def entry(number=0, lab="A", track=None, bouts=(), frames=40, animals=(1, 2), pa
 
 def chosen(*entries, **changes):
     catalogue = Catalogue(list(entries), Declarations(), [])
-    settings = plan.fit_settings(make_settings(changes=changes), catalogue)
-    return settings, plan.choose_inputs(settings, catalogue)
+    return plan.fit_to_data(make_settings(changes=changes), catalogue)
 
 
 def test_the_rate_follows_the_bouts_unless_it_is_set():

@@ -30,7 +30,7 @@ class PoseFacts:
     frames: int
     animals: list[int]  # mouse numbers
     first_frames: list[int]  # in which each animal first appears
-    tracked: list[list[list[int]]]  # for each animal, the spans in which it is there: see pose/presence.py
+    tracked: list[list[list[int]]]  # for each animal, the spans in which it is there: see pose/cleaning.py
     virtual: list[str]  # the nodes that are derived, not tracked
     px_per_cm: float
     body_length_cm: float

@@ -25,8 +25,9 @@ from ..data.recording import (
     as_xy,
 )
 from ..data.spans import runs
+from ..pose.kernels import inlined, kernel
 from ..pose.motion import bridge_body, count_steps, resample
-from ..pose.plane import dot, inlined, kernel, known, length
+from ..pose.plane import dot, known, length
 from ..pose.skeleton import LEFT
 
 FPS = 30

@@ -36,7 +36,7 @@ from ..training.targets import FULL
 from ..work.folder import WorkDir
 from ..work.keys import digest
 from ..work.parallel import parallel_map, worker_count
-from ..work.plan import choose_inputs, fit_settings
+from ..work.plan import fit_to_data
 from ..work.runs import Training, data_key
 from ..work.streams import Stream
 
@@ -55,8 +55,7 @@ class HeldOut(NamedTuple):
 
 def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], training: Training) -> None:
     started = monotonic()
-    settings = fit_settings(work.settings, catalogue)
-    inputs = choose_inputs(settings, catalogue)
+    settings, inputs = fit_to_data(work.settings, catalogue)
     settings, start = _with_start(settings, catalogue)
     design = Design(settings, inputs, Vocabulary.of(catalogue))
     blocks = assign_blocks(catalogue.labelled, settings.folds)

@@ -7,21 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..config import Settings
-from ..data.recording import (
-    BODY_NODES,
-    CENTER,
-    NECK,
-    NOSE,
-    SIDE_LEFT,
-    SIDE_RIGHT,
-    TAIL_BASE,
-    Recording,
-)
+from ..data.recording import BODY_NODES, CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIGHT, TAIL_BASE, Recording
 from ..data.video import Landmark, Pair
 from .columns import ANIMAL, FIXED_POINT, LANDMARK, PAIR, POSTURE, ROLES, ROLLED, ROLLING, Inputs
-from .landmarks import distance_to, middle_of
+from .kernels import inlined, kernel
 from .motion import Motion, half_span, measure_motion
-from .plane import UNKNOWN, direction, dot, inlined, kernel, known, length
+from .plane import UNKNOWN, direction, distance_to, dot, known, length, middle_of
 from .sightings import sighting_features
 
 STRETCH = 8192  # steps computed at a time, which bounds memory on long videos
@@ -121,9 +112,8 @@ def _near_landmark(landmark: Landmark, position: np.ndarray, velocity: np.ndarra
     bearing = towards[:, 1] * axis.conj()
     gaze = towards[:, 0] * unit(position[:, NOSE] - position[:, NECK]).conj()
     approach = (velocity[:, [NOSE, CENTER]] * towards.conj()).real
-    contact = _contact(
-        distances[:, [NOSE, NECK]].clip(min=0) / (2 * LANDMARK_UNIT_CM)
-    )  # a point stands for an object of some size
+    reach_cm = 2 * LANDMARK_UNIT_CM  # a point stands for an object of some size
+    contact = _contact(distances[:, [NOSE, NECK]].clip(min=0) / reach_cm)
     angles = bearing.imag, bearing.real, gaze.imag, gaze.real
     return np.column_stack([*angles, root(approach), contact, root(distances)])
 

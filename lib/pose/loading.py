@@ -17,9 +17,7 @@ from ..data.video import Video
 from ..errors import InputError
 from ..io.dataset import tracking_path
 from ..io.tracking import read_tracking
-from .cleaning import drop_jumps, fill_gaps
-from .identities import mend_identities
-from .presence import tracked_spans
+from .cleaning import drop_jumps, fill_gaps, mend_identities, tracked_spans
 from .skeleton import STATION, Skeleton
 
 BODY_LENGTH_RANGE_CM = (0.5, 200)

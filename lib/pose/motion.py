@@ -7,7 +7,8 @@ import numpy as np
 
 from ..data.recording import BODY_NODES, CENTER, NECK, NOSE, TAIL_BASE, Recording, as_complex
 from .columns import SIGHTED, Inputs
-from .plane import UNKNOWN, direction, kernel, known, length
+from .kernels import kernel
+from .plane import UNKNOWN, direction, known, length
 
 FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
 UNSEEN_LIMIT_S = 4.0

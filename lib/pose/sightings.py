@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from .columns import SIGHTED, SIGHTING, SIGHTING_LAGS_S, SIGHTING_SPANS_S
+from .kernels import inlined, kernel
 from .motion import half_span
-from .plane import dot, inlined, kernel, known, length
+from .plane import dot, known, length
 
 BODY = tuple(list(SIGHTED).index(part) for part in ("nose", "center", "tail"))
 MAX_MOVE = 0.5  # body lengths; a point found further off is more likely another point

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..data.recording import NODES
-from .plane import UNKNOWN, direction, kernel, known
+from .kernels import kernel
+from .plane import UNKNOWN, direction, known
 
 # Where each part lies on a rodent, in body lengths from the tail base.
 STATION = {

@@ -11,8 +11,8 @@ from ..config import Settings
 from ..data.catalogue import Bout, Entry
 from ..data.spans import as_mask, runs
 from ..data.video import Pair, PairAction
+from ..pose.kernels import kernel
 from ..pose.motion import half_span
-from ..pose.plane import kernel
 
 EPS = 1e-6
 ALL_LABS = ""  # in place of a lab: all together, which serve those that training did not see

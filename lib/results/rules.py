@@ -16,8 +16,8 @@ from ..data.labels import RULE
 from ..data.recording import CENTER, NECK, NOSE, TAIL_BASE, Recording, as_complex
 from ..data.spans import merged, runs, within
 from ..data.video import Landmark, Video
-from ..pose.landmarks import distance_to, middle_of
-from ..pose.plane import UNKNOWN, kernel, known, length
+from ..pose.kernels import kernel
+from ..pose.plane import UNKNOWN, distance_to, known, length, middle_of
 from .series import Series
 
 PREFIX = "rule_"  # so that a rule never shares its name with a behaviour that a lab scores

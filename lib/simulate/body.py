@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..pose.plane import kernel, length
+from ..pose.kernels import kernel
+from ..pose.plane import length
 from .repertoire import ARRIVE, AWAY, LAP, MOTION_TABLE
 
 POSTURE = np.dtype(

@@ -11,7 +11,7 @@ from ..pose.columns import Inputs
 from ..work.folder import WorkDir
 from ..work.keys import prune
 from ..work.parallel import parallel_map
-from ..work.plan import cached_pair, choose_inputs, describe, fit_settings
+from ..work.plan import cached_pair, describe, fit_to_data
 from ..work.poses import current_catalogue, open_recording
 from ..work.streams import Stream, locate_streams
 
@@ -20,17 +20,10 @@ def run(work: WorkDir) -> None:
     catalogue = current_catalogue(work)
     streams = locate_streams(work, catalogue)
     lacking = [stream for stream in streams if not stream.is_cached()]
-    settings = fit_settings(work.settings, catalogue)
-    inputs = choose_inputs(settings, catalogue)
+    settings, inputs = fit_to_data(work.settings, catalogue)
     jobs = [list(group) for _, group in groupby(lacking, key=lambda stream: stream.entry.file)]
-    list(
-        parallel_map(
-            partial(_write, work, settings, inputs, catalogue.declarations, catalogue.actions()),
-            jobs,
-            settings,
-            "features",
-        )
-    )
+    write = partial(_write, work, settings, inputs, catalogue.declarations, catalogue.actions())
+    list(parallel_map(write, jobs, settings, "features"))
     files = {path for stream in streams for path in stream.files()}
     prune(work.cache("features", "pose", "features"), [path.name for path in files])
     state = f"{sum(path.stat().st_size for path in files) / 1e9:.2f} GB" if lacking else "up to date"

@@ -6,12 +6,8 @@ from pathlib import Path
 from ..console import say
 from ..data.catalogue import Catalogue, Entry
 from ..io.files import write_json
-from ..work.folder import WorkDir
-from ..work.poses import (
-    catalogue_key,
-    read_videos,
-    stored_catalogue,
-)
+from ..work.folder import CATALOGUE, WorkDir
+from ..work.poses import catalogue_key, read_videos, stored_catalogue
 
 EXAMPLES = 5
 
@@ -21,11 +17,11 @@ def run(work: WorkDir) -> Catalogue:
         say(f"1. pose: {len(catalogue.entries)} videos, up to date")
         return catalogue
     catalogue, inputs = read_videos(work, unlabelled=work.settings.pretrain_epochs > 0)
-    write_json(work.root / "catalogue.json", {"key": catalogue_key(work), "inputs": inputs, **vars(catalogue)})
+    write_json(work.root / CATALOGUE, {"key": catalogue_key(work), "inputs": inputs, **vars(catalogue)})
     hours = sum(entry.pose.frames / entry.video.fps for entry in catalogue.entries) / 3600
     say(f"1. pose: {len(catalogue.entries)} videos ({len(catalogue.labelled)} labelled), {hours:.1f} h")
     _describe_mending(catalogue.entries)
-    _summarise(catalogue.notes, work.root / "catalogue.json")
+    _summarise(catalogue.notes, work.root / CATALOGUE)
     return catalogue
 
 

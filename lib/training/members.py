@@ -22,18 +22,19 @@ from ..work.keys import code_digest, digest
 from ..work.parallel import worker_count
 from ..work.runs import TRAINING_CODE, weight_settings
 from ..work.streams import Stream
-from . import hardware, pretraining, supervised, trees
+from . import hardware, objectives, trees
 from .assembly import build_network
 from .augment import Augmenter
 from .loop import fit
+from .objectives import Batches
 from .sampling import Arrays, Sampler
 from .splits import Block
-from .supervised import Batches
 from .targets import UNSCORED
 
 NOT_FOR_PRETRAINING = {"seed", "folds", "repeats", "labelled_videos", "epochs", "minutes", "loss", "trees", "students"}
 STUDENT_LENGTH = 0.5  # of one teacher's training, for each of up to `MAX_TEACHERS_A_FOLD`
 MAX_TEACHERS_A_FOLD = 3
+MIN_STUDENT_BLOCKS = 2
 GUARD_S = 1.0  # on each side of a held-out block, or a bout across its edge would be learnt
 
 
@@ -138,8 +139,8 @@ def _fit_network(
     network.head.bias.data.copy_(training.sampler.frequency.logit(eps=0.01) / 2)  # near where the loss will put it
     if start:
         take_weights(network, design, read_tensors(start.weights[job.number % len(start.weights)])[0], start)
-    plan, count = supervised.make_plan(network, training, settings, settings.epochs, seed, seconds)
-    losses = supervised.make_losses(training, held_out, count, settings, plan.dtype)
+    plan, count = objectives.make_plan(network, training, settings, settings.epochs, seed, seconds)
+    losses = objectives.make_losses(training, held_out, count, settings, plan.dtype)
     curve = fit(network, losses[0], plan, losses[1], _checkpoint(job.weights), f"network {job.number + 1}")
     _save(job.weights, network, curve)
 
@@ -151,7 +152,8 @@ def student_length(settings: Settings) -> float:
 
 def student_design(design: Design) -> Design:
     """With half of its teachers' blocks, a student still follows them as closely."""
-    return replace(design, settings=replace(design.settings, blocks=math.ceil(design.settings.blocks / 2)))
+    blocks = min(design.settings.blocks, max(design.settings.blocks // 2, MIN_STUDENT_BLOCKS))
+    return replace(design, settings=replace(design.settings, blocks=blocks))
 
 
 def fit_student(design: Design, job: MemberJob, teachers: list[Path], seconds: float) -> None:
@@ -164,18 +166,18 @@ def fit_student(design: Design, job: MemberJob, teachers: list[Path], seconds: f
     student = _new_network(student_design(design), training.sampler.device, seed)
     student.load_state_dict(networks[job.number].state_dict(), strict=False)
     length = student_length(settings)
-    plan, count = supervised.make_plan(student, training, settings, settings.epochs, seed, seconds * length)
+    plan, count = objectives.make_plan(student, training, settings, settings.epochs, seed, seconds * length)
     updates = read_tensors(teachers[0])[1][-1]["step"]
     plan = replace(plan, updates=math.ceil(updates * length), patience=0)
     at_full_rate = {stream.targets: i for i, stream in enumerate(job.training) if stream.frame_stride == 1}
     originals = [at_full_rate[stream.targets] for stream in job.training]
-    loss = supervised.make_distilling_loss(training, originals, networks, count, plan.dtype)
+    loss = objectives.make_distilling_loss(training, originals, networks, count, plan.dtype)
     _save(job.weights, student, fit(student, loss, plan, None, _checkpoint(job.weights), f"student {job.number + 1}"))
 
 
 def pretrained(folder: Path, streams: list[Stream], design: Design, start: Start | None) -> Start:
     """Pretrain on all of these streams without their labels, unless that has been done."""
-    restored = [f"column {i}" for i in pretraining.restored_columns(design.inputs)]
+    restored = [f"column {i}" for i in objectives.restored_columns(design.inputs)]
     design = replace(design, vocabulary=replace(design.vocabulary, actions=restored, undirected=[]))
     relevant = {key: v for key, v in weight_settings(design.settings).items() if key not in NOT_FOR_PRETRAINING}
     sources = [stream.features.name for stream in streams], start and start.weights[0].name
@@ -187,7 +189,7 @@ def pretrained(folder: Path, streams: list[Stream], design: Design, start: Start
         network = _normalised_network(batches, design, seed=0)
         if start:
             take_weights(network, design, read_tensors(start.weights[0])[0], start)
-        _save(path, network, pretraining.pretrain(network, batches, design.inputs, design.settings, _checkpoint(path)))
+        _save(path, network, objectives.pretrain(network, batches, design.inputs, design.settings, _checkpoint(path)))
     return Start([path], design.inputs, design.vocabulary)
 
 
@@ -199,7 +201,7 @@ def _new_network(design: Design, device: torch.device, seed: int) -> Network:
 
 def _normalised_network(batches: Batches, design: Design, seed: int) -> Network:
     network = _new_network(design, batches.sampler.device, seed)
-    supervised.set_normalisation(network, batches.sampler, batches.augmenter.views, design.settings)
+    objectives.set_normalisation(network, batches.sampler, batches.augmenter.views, design.settings)
     return network
 
 

@@ -125,9 +125,8 @@ def _links(entry: Entry, animals: bool) -> list[Hashable]:
 def _connect(entries: list[Entry], links: Iterable[list[Hashable]]) -> list[list[Entry]]:
     """The connected components of the entries, where sharing a link connects two."""
     first_with: dict[Hashable, int] = {}
-    edges = np.array([(i, first_with.setdefault(link, i)) for i, own in enumerate(links) for link in own], int).reshape(
-        -1, 2
-    )
+    linked = [(i, first_with.setdefault(link, i)) for i, own in enumerate(links) for link in own]
+    edges = np.array(linked, int).reshape(-1, 2)
     graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(entries), len(entries)))
     groups = defaultdict(list)
     for component, entry in zip(connected_components(graph, directed=False)[1], entries):

@@ -10,7 +10,7 @@ import torch
 from ..errors import InputError
 from ..io.tensors import read_tensors, write_tensors
 from ..pose.columns import Inputs
-from ..pose.plane import kernel
+from ..pose.kernels import kernel
 from ..work.streams import Stream
 from .augment import MIRRORED, SWAPPED
 from .sampling import Arrays

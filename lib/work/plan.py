@@ -24,9 +24,14 @@ MAX_DISTANCES = 300
 SIDED = re.compile(r"(?<![a-z])((left|right)(wards?)?|l|r|c?cw|ipsi|contra)(?![a-z])|clockwise|(ipsi|contra)(lat|vers)")
 
 
-def fit_settings(settings: Settings, catalogue: Catalogue) -> Settings:
-    """Take the rate from the lengths of the bouts. A window is a number of steps, so its time follows them too."""
-    return replace(settings, rate=settings.rate or _rate(catalogue.labelled))
+def fit_to_data(settings: Settings, catalogue: Catalogue) -> tuple[Settings, Inputs]:
+    """The rate that suits the bouts, and every tracked point and landmark in as many forms as the cache has room for.
+
+    A window is a number of steps, so its time follows the bouts too.
+    """
+    settings = replace(settings, rate=settings.rate or _rate(catalogue.labelled))
+    mirror = settings.mirror == "true" or (settings.mirror == "auto" and not _has_sided_action(catalogue))
+    return settings, replace(_fitting_inputs(settings, catalogue.labelled), mirror=mirror)
 
 
 def _rate(entries: list[Entry]) -> float:
@@ -58,12 +63,6 @@ def _room(entries: list[Entry], rate: float) -> float:
 def has_room_twice(catalogue: Catalogue, settings: Settings, inputs: Inputs) -> bool:
     """Whether the cache can easily hold a second copy of the features."""
     return _room(catalogue.labelled, settings.rate) > 4 * len(inputs.stored)
-
-
-def choose_inputs(settings: Settings, catalogue: Catalogue) -> Inputs:
-    """Every tracked point and landmark, in as many forms as the cache has room for. `settings` are fitted."""
-    mirror = settings.mirror == "true" or (settings.mirror == "auto" and not _has_sided_action(catalogue))
-    return replace(_fitting_inputs(settings, catalogue.labelled), mirror=mirror)
 
 
 def _has_sided_action(catalogue: Catalogue) -> bool:

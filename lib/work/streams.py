@@ -8,7 +8,7 @@ from ..data.catalogue import Catalogue, Entry
 from ..data.video import Pair, all_pairs
 from .folder import WorkDir
 from .keys import code_digest, digest
-from .plan import cached_pair, choose_inputs, fit_settings, has_room_twice
+from .plan import cached_pair, fit_to_data, has_room_twice
 
 FEATURE_CODE = ("stages.features._write",)
 TARGET_CODE = ("training.targets",)
@@ -48,8 +48,7 @@ def current_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
 def locate_streams(work: WorkDir, catalogue: Catalogue) -> list[Stream]:
     """Test videos have none: prediction computes features as it goes, about as fast as they could be read."""
     folder, actions = work.cache("features", "pose", "features"), catalogue.actions()
-    settings = fit_settings(work.settings, catalogue)
-    inputs = choose_inputs(settings, catalogue)
+    settings, inputs = fit_to_data(work.settings, catalogue)
     recipe = digest(settings.of("features"), inputs.to_json(), code_digest(*FEATURE_CODE, without=TARGET_CODE))
     with_slow_copies = settings.slow_camera_share > 0 and has_room_twice(catalogue, settings, inputs)
     streams = []

@@ -1,8 +1,13 @@
-"""What the training loop needs to teach a network behaviours: a plan, normalisation and the losses."""
+"""What the training loop needs to teach a network: a plan, normalisation, and a loss.
+
+A network learns from labels, from other networks, or by restoring hidden spans of pose.
+"""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +17,10 @@ from torch import Tensor, nn
 
 from ..config import Settings
 from ..model import Network
+from ..pose.columns import Inputs
 from . import hardware
 from .augment import Augmenter, Views
-from .loop import Plan
+from .loop import Plan, fit
 from .loss import class_weights, masked_loss
 from .sampling import Batch, Sampler
 
@@ -23,6 +29,10 @@ SAMPLE_WINDOWS = 256
 HELD_OUT_WINDOWS = 128
 DRAWN_PER_ROOT_STEP = 5500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
 CPU_MICRO_BATCH = 2**22  # width x steps that a CPU takes at once, which bounds its memory
+SPAN_S = 0.5
+HIDDEN_SHARE = 0.4
+# Where the main nodes are and how they move, and what holds for each animal and the pair; nothing rolling.
+_WANTED = r"(agent|target)\.(nose|body_center|tail_base)\.(from_|velocity).*|(agent|target|pair)\.\w+"
 
 
 class Batches(NamedTuple):
@@ -126,3 +136,30 @@ def make_distilling_loss(
         return F.binary_cross_entropy_with_logits(logits, answers.float().sigmoid(), scored.float())
 
     return batch_loss
+
+
+def restored_columns(inputs: Inputs) -> list[int]:
+    return [i for i, column in enumerate(inputs.columns) if re.fullmatch(_WANTED, column.name)]
+
+
+def pretrain(
+    network: Network, batches: Batches, inputs: Inputs, settings: Settings, checkpoint: Path
+) -> list[dict[str, float]]:
+    """`network` has one output for each of `restored_columns`."""
+    sampler, augment = batches
+    device, span = sampler.device, max(round(SPAN_S * settings.rate), 1)
+    plan, count = make_plan(network, batches, settings, settings.pretrain_epochs, seed=0, seconds=0)
+    restored, spans = (
+        torch.tensor(restored_columns(inputs), device=device),
+        torch.arange(settings.window, device=device) // span,
+    )
+
+    def batch_loss(model: nn.Module) -> Tensor:
+        windows = augment(sampler.draw(count), plan.dtype)
+        hidden = (torch.rand(count, settings.window, 1, device=device) < HIDDEN_SHARE)[:, spans]
+        shown = torch.where(hidden, network.mean.to(plan.dtype), windows.features)
+        truth = (windows.features[..., restored] - network.mean[restored]) * network.scale[restored]
+        errors = F.smooth_l1_loss(model(shown, windows.ids, windows.valid).float(), truth, reduction="none")
+        return (errors * (hidden & (windows.targets >= 0))).mean()
+
+    return fit(network, batch_loss, plan, checkpoint=checkpoint, description="pretraining")
