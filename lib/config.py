@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import InputError
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"
 
 
 def _number(stage: str, default: float, low: float, high: float = math.inf) -> Any:

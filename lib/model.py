@@ -19,9 +19,8 @@ class Pointwise(nn.Linear):
             return super().forward(x)
         channels_last = x[:, None].permute(0, 3, 1, 2)
         # Dilating a 1 x 1 kernel changes nothing, but keeps torch from handing it back to its linear layer's routine.
-        return (
-            F.conv2d(channels_last, self.weight[..., None, None], self.bias, dilation=2).permute(0, 2, 3, 1).squeeze(1)
-        )
+        y = F.conv2d(channels_last, self.weight[..., None, None], self.bias, dilation=2)
+        return y.permute(0, 2, 3, 1).squeeze(1)
 
 
 class GraphAttention(nn.Module):

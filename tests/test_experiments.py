@@ -14,8 +14,9 @@ from lib.predict.model_folder import read_model
 
 
 def test_folds_hold_out_every_video_once(small):
-    egogat("run", *TINY, *steps(8), "--folds", 3, "--set=workers=2", "--set=mirror_views=true")
-    assert len(list(Path("work").glob("trained/*/member_*"))) == 3 and len(read_model(Path("work/model")).members) == 1
+    egogat("run", *TINY, *steps(8), "--folds", 3, "--set=workers=2", "--set=mirror_views=true", "--set=blocks=4")
+    assert len(list(Path("work").glob("trained/*/member_*"))) == 3
+    assert [student.settings.blocks for student in read_model(Path("work/model")).members] == [2]
     assert newest(Path("work"), "runs/*/run.json")["held_out"] == sorted(pd.read_csv("data/train.csv").video_id)
 
 

@@ -63,6 +63,26 @@ def test_every_weight_takes_part(changes):
     assert [name for name, weight in net.named_parameters() if weight.grad is None or not weight.grad.any()] == []
 
 
+def test_an_input_is_dropped_for_a_whole_window_and_only_in_training():
+    net, given = network(input_dropout=0.5), []
+    net.from_pair.register_forward_pre_hook(lambda _, arguments: given.append(arguments[0]))
+    for is_training in (True, False):
+        net.train(is_training)(features(16), IDS)
+    in_training, in_prediction = (flat == 0 for flat in given)
+    assert (in_training == in_training[:, :1]).all() and (in_training[0] != in_training[1]).any()
+    assert not in_prediction.any()
+
+
+def test_an_optional_input_that_is_not_there_stands_at_its_mean():
+    net, given, rows = network(), [], features(4)
+    net.from_pair.register_forward_pre_hook(lambda _, arguments: given.append(arguments[0]))
+    net.mean += 3
+    net.optional[-2:] = True
+    rows[..., -3:] = torch.tensor([0.0, 0.0, -1.0])
+    net(rows, IDS)
+    assert (given[0][..., -3:] == torch.tensor([-3.0, 0.0, -4.0])).all()
+
+
 def test_an_absent_node_is_ignored_and_distance_matters():
     gat, nodes, xy, present = GAT(6, 4, 8, 2), torch.randn(1, 3, 6, 4), torch.randn(1, 3, 6, 2), torch.ones(1, 3, 6)
     present[..., 2] = 0

@@ -15,6 +15,7 @@ import torch
 from ..config import Settings
 from ..console import say, warn
 from ..data.catalogue import Catalogue, Vocabulary
+from ..data.spans import runs
 from ..io.files import map_array, write_array, write_json
 from ..io.tensors import read_tensors
 from ..predict.inference import Ensemble, Question, at_frames, blended
@@ -87,10 +88,9 @@ def fit_members(work: WorkDir, catalogue: Catalogue, streams: list[Stream], trai
     write_json(training.record, record | {"folds": blocks, "curves": curves})
     if joined := [f"{action} ({share:.0%})" for action, share in tree_shares.items() if share]:
         say(f"Boosted trees join the network for {', '.join(joined)}.")
-    networks = (
-        f"{len(jobs)} network(s) of {curves[0][-1]['step']} updates"
-        + f", distilled into {len(students)}" * bool(students)
-    )
+    networks = f"{len(jobs)} network(s) of {curves[0][-1]['step']} updates"
+    if students:
+        networks += f", distilled into {len(students)}"
     say(f"3. training: {networks}, on {device.type}, {monotonic() - started:.0f} s")
 
 
@@ -124,14 +124,9 @@ def _jobs(streams: list[Stream], blocks: list[Block], settings: Settings, folder
             stream for stream in streams if fold in folds_of[stream.entry.video.id] and stream.frame_stride == 1
         ]
         # It takes several folds to choose the trees' share without the time that is then scored.
-        trees = (
-            folder / f"trees_{number}.safetensors"
-            if settings.trees and settings.inputs != "coordinates" and len(folds) > 1
-            else None
-        )
-        jobs.append(
-            MemberJob(number, fold, folder / f"member_{number}.safetensors", trees, training, held_out, in_time)
-        )
+        has_trees = settings.trees and settings.inputs != "coordinates" and len(folds) > 1
+        weights, trees = (folder / f"{kind}_{number}.safetensors" for kind in ("member", "trees"))
+        jobs.append(MemberJob(number, fold, weights, trees if has_trees else None, training, held_out, in_time))
     return jobs
 
 
@@ -219,13 +214,14 @@ def _predict_stream(
     )
     blocks = blocks_of[entry.video.id]
     frames = (np.arange(len(rows)) + 0.5) * entry.video.fps / design.settings.rate
-    folds = np.array([block.fold for block in blocks], np.int8)[
-        np.searchsorted([b.start for b in blocks], frames, "right") - 1
-    ]
-    by_step = np.empty((2, len(actions), len(rows)), np.float16)
+    block_of_step = np.searchsorted([block.start for block in blocks], frames, "right") - 1
+    folds = np.array([block.fold for block in blocks], np.int8)[block_of_step]
+    by_step, context = np.empty((2, len(actions), len(rows)), np.float16), design.settings.window
     for fold in np.unique(folds):
-        whole = ensembles[fold].by_step(lambda first, stop: rows[first:stop], len(rows), question)
-        by_step[..., folds == fold] = whole[..., folds == fold]
+        for start, stop in runs(folds == fold):
+            first = max(start - context, 0)
+            found = ensembles[fold].of_stored(rows[first : stop + context], question)
+            by_step[..., start:stop] = found[..., start - first : stop - first]
     assert stream.targets
     truth = map_array(stream.targets)[:, [design.vocabulary.actions.index(action) for action in actions]]
     return HeldOut(stream, actions, by_step, folds, truth.T)
@@ -237,10 +233,8 @@ def _tree_shares(action: str, found: list[HeldOut]) -> dict[int | None, float]:
 
     own = [(each, each.actions.index(action)) for each in found if action in each.actions]
     network, trees = np.concatenate([each.by_step[:, row] for each, row in own], axis=1, dtype=np.float32)
-    truth, folds = (
-        np.concatenate([each.truth[row] for each, row in own]),
-        np.concatenate([each.folds for each, _ in own]),
-    )
+    truth = np.concatenate([each.truth[row] for each, row in own])
+    folds = np.concatenate([each.folds for each, _ in own])
 
     def best(used: np.ndarray) -> float:
         if not (is_action := truth[used] >= FULL / 2).any():

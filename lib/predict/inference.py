@@ -77,6 +77,10 @@ class Ensemble:
         step = torch.arange(steps)
         return by_window[step // hop, step - starts[step // hop]].permute(1, 2, 0).numpy()
 
+    def of_stored(self, rows: np.ndarray, question: Question) -> np.ndarray:
+        """`by_step` of features that are already computed."""
+        return self.by_step(lambda first, stop: rows[first:stop], len(rows), question)
+
     def _passes(self, question: Question) -> list[tuple[int, int, np.ndarray]]:
         """Each as a member, a view, and a weight for each action. Without `mirror_views`, members share the views."""
         undirected = np.isin(question.actions, self.vocabulary.undirected) & (not question.is_self)

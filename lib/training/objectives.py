@@ -149,10 +149,8 @@ def pretrain(
     sampler, augment = batches
     device, span = sampler.device, max(round(SPAN_S * settings.rate), 1)
     plan, count = make_plan(network, batches, settings, settings.pretrain_epochs, seed=0, seconds=0)
-    restored, spans = (
-        torch.tensor(restored_columns(inputs), device=device),
-        torch.arange(settings.window, device=device) // span,
-    )
+    restored = torch.tensor(restored_columns(inputs), device=device)
+    spans = torch.arange(settings.window, device=device) // span
 
     def batch_loss(model: nn.Module) -> Tensor:
         windows = augment(sampler.draw(count), plan.dtype)

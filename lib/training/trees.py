@@ -83,9 +83,8 @@ def fit_forest(
     means = np.array([(column, *span) for column in usable for span in SPANS])
     screened = rng.permutation(len(steps))[:SCREENING_ROWS]
     screen = ExtraTreesClassifier(40, min_samples_leaf=5, max_features=0.05, random_state=seed)
-    means = means[
-        np.argsort(-screen.fit(table(screened, means), is_action[screened]).feature_importances_)[:KEPT_MEANS]
-    ]
+    screen.fit(table(screened, means), is_action[screened])
+    means = means[np.argsort(-screen.feature_importances_)[:KEPT_MEANS]]
     booster = HistGradientBoostingClassifier(
         max_leaf_nodes=8, l2_regularization=5.0, max_features=0.15, max_bins=63, early_stopping=False, random_state=seed
     )
