@@ -29,10 +29,10 @@ SAMPLE_WINDOWS = 256
 HELD_OUT_WINDOWS = 128
 DRAWN_PER_ROOT_STEP = 5500  # unless `epochs` is set, a lab with four times the labels is trained on twice as long
 CPU_MICRO_BATCH = 2**22  # width x steps that a CPU takes at once, which bounds its memory
-SPAN_S = 0.5
+HIDDEN_SPAN_S = 0.5  # in pretraining
 HIDDEN_SHARE = 0.4
 # Where the main nodes are and how they move, and what holds for each animal and the pair; nothing rolling.
-_WANTED = r"(agent|target)\.(nose|body_center|tail_base)\.(from_|velocity).*|(agent|target|pair)\.\w+"
+_RESTORED = r"(agent|target)\.(nose|body_center|tail_base)\.(from_|velocity).*|(agent|target|pair)\.\w+"
 
 
 class Batches(NamedTuple):
@@ -139,7 +139,7 @@ def make_distilling_loss(
 
 
 def restored_columns(inputs: Inputs) -> list[int]:
-    return [i for i, column in enumerate(inputs.columns) if re.fullmatch(_WANTED, column.name)]
+    return [i for i, column in enumerate(inputs.columns) if re.fullmatch(_RESTORED, column.name)]
 
 
 def pretrain(
@@ -147,7 +147,7 @@ def pretrain(
 ) -> list[dict[str, float]]:
     """`network` has one output for each of `restored_columns`."""
     sampler, augment = batches
-    device, span = sampler.device, max(round(SPAN_S * settings.rate), 1)
+    device, span = sampler.device, max(round(HIDDEN_SPAN_S * settings.rate), 1)
     plan, count = make_plan(network, batches, settings, settings.pretrain_epochs, seed=0, seconds=0)
     restored = torch.tensor(restored_columns(inputs), device=device)
     spans = torch.arange(settings.window, device=device) // span
