@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs only when it runs, so that help and reruns are quick."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -305,6 +307,9 @@ def _discover(args: Arguments) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
+    # Searching torch's many objects for garbage would cost each command a second, while importing and on leaving.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog=command_line(), description="Behaviour from the pose of interacting rodents.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (function, options) in COMMANDS.items():

@@ -196,7 +196,7 @@ class Network(nn.Module):
         fusion: nn.Module,
         *,
         graph: tuple[int, int],
-        features: int,
+        optional: list[bool],
         graph_width: int,
         width: int,
         outputs: int,
@@ -205,12 +205,15 @@ class Network(nn.Module):
         super().__init__()
         self.graph = graph
         self.input_dropout = nn.Dropout(input_dropout)
+        features = graph[0] * graph[1] + len(optional)
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.register_buffer("optional", torch.zeros(features - graph[0] * graph[1]).bool(), persistent=False)
+        self.register_buffer("optional", torch.tensor(optional), persistent=False)
+        places = [i for i, is_optional in enumerate(optional) if is_optional]
+        self.around_optional = slice(places[0], places[-1] + 1) if places else slice(0)
         self.spatial = spatial
         self.from_graph = nn.Linear(graph_width, width)
-        self.from_pair = Pointwise(features - graph[0] * graph[1], width)
+        self.from_pair = Pointwise(len(optional), width)
         self.temporal, self.norm = temporal, nn.LayerNorm(width)
         self.context, self.fusion = context, fusion
         self.head = nn.Linear(width, outputs)
@@ -225,8 +228,9 @@ class Network(nn.Module):
         skeletons = self.spatial(nodes, raw[..., :2], raw[..., -1].contiguous())
         gain = self.input_dropout(scale[split:].expand(len(pair), 1, -1))  # a value is dropped for a whole window
         flat = torch.addcmul(-mean[split:] * gain, pair, gain)
-        is_there = pair.abs().add_(~self.optional).sign_()  # in floats, since a CPU is slow with masks
-        return self.from_graph(skeletons) + self.from_pair(flat.mul_(is_there))
+        among = self.around_optional
+        flat[..., among] *= pair[..., among].abs().add_(~self.optional[among]).sign_()  # a CPU is slow with masks
+        return self.from_graph(skeletons) + self.from_pair(flat)
 
     def logits(self, tokens: Tensor, ids: Tensor, valid: Tensor | None = None) -> Tensor:
         """[B, T, D] -> [B, T, outputs]. `valid` [B, T] is False on padding, which comes last."""

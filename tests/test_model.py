@@ -74,13 +74,14 @@ def test_an_input_is_dropped_for_a_whole_window_and_only_in_training():
 
 
 def test_an_optional_input_that_is_not_there_stands_at_its_mean():
-    net, given, rows = network(), [], features(4)
+    flat = ("distance.agent.neck.agent.nose", "agent.length", "distance.agent.nose.target.nose")
+    net, given = network(named=c.Inputs(inputs().graph, flat)), []
+    rows = features(4)[..., : len(inputs().graph) + 3]
     net.from_pair.register_forward_pre_hook(lambda _, arguments: given.append(arguments[0]))
     net.mean += 3
-    net.optional[-2:] = True
     rows[..., -3:] = torch.tensor([0.0, 0.0, -1.0])
     net(rows, IDS)
-    assert (given[0][..., -3:] == torch.tensor([-3.0, 0.0, -4.0])).all()
+    assert (given[0] == torch.tensor([0.0, -3.0, -4.0])).all()
 
 
 def test_an_absent_node_is_ignored_and_distance_matters():

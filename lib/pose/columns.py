@@ -222,12 +222,15 @@ class Inputs:
 
     @cached_property
     def picks(self) -> dict[str, np.ndarray]:
-        """For each group that is needed, int [columns, 2]: a place among its values, and that in a stored row."""
+        """For each group that is needed, [columns, 2]: a place among its values, and that in a stored row.
+
+        They are unsigned, so a kernel need not look out for negative ones.
+        """
         picks = {
             name: [(i, self.stored[column.name]) for i, column in enumerate(group) if column.name in self.stored]
             for name, group in self.groups.items()
         }
-        return {name: np.array(places) for name, places in picks.items() if places}
+        return {name: np.array(places, np.uint32) for name, places in picks.items() if places}
 
     @cached_property
     def views(self) -> tuple[np.ndarray, np.ndarray]:

@@ -56,13 +56,13 @@ def measure_motion(recording: Recording, rate: float, inputs: Inputs, steps: int
     sighted = np.empty((animals, len(parts), steps, substeps), np.complex64)
     pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
     pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
+    stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
+    parts_seen = tracked.take(parts, axis=2)
+    # Masked before resampling, or a sample between two frames would take in a filled point.
+    only_seen = np.where(parts_seen, pose.take(parts, axis=2), UNKNOWN)
     for a in range(animals):
-        stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
         points, fine_seen = resample(pose, tracked, a, steps * substeps, stride, scale)
-        for i, node in enumerate(parts):  # masked first, or a sample between two frames would take in a filled point
-            own = np.s_[:, a : a + 1, node : node + 1]
-            only_seen = np.where(tracked[own], pose[own], UNKNOWN), tracked[own].copy()
-            sighted[a, i].flat = resample(*only_seen, 0, steps * substeps, stride, scale)[0]
+        sighted[a] = resample(only_seen, parts_seen, a, steps * substeps, stride, scale)[0].reshape(sighted.shape[1:])
         points, fine_seen = points[order], fine_seen[order]
         points[lacking], fine_seen[lacking] = UNKNOWN, False
         bridge_body(points)

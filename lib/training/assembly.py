@@ -1,7 +1,5 @@
 """Put a network together from settings."""
 
-import torch
-
 from ..ablation import networks as other
 from ..config import Settings
 from ..data.catalogue import Vocabulary
@@ -22,18 +20,15 @@ def build_network(s: Settings, inputs: Inputs, vocabulary: Vocabulary) -> Networ
         else other.TEMPORAL[s.temporal](s.width, s.blocks, s.dropout)
     )
     fusion = (FiLM if s.fusion == "film" else other.FUSION[s.fusion])(s.width, s.context, s.dropout)
-    network = Network(
+    return Network(
         spatial,
         temporal,
         Context(len(vocabulary.labs), len(vocabulary.subjects), s.context),
         fusion,
         graph=graph,
-        features=len(inputs.columns),
+        optional=[column.optional for column in inputs.columns[len(inputs.graph) :]],
         graph_width=s.graph_width,
         width=s.width,
         outputs=len(vocabulary.actions),
         input_dropout=s.input_dropout,
     )
-    flat = inputs.columns[len(inputs.graph) :]
-    network.optional.copy_(torch.tensor([column.optional for column in flat]))
-    return network
