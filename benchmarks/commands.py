@@ -97,7 +97,8 @@ def against_baseline(root: Path, results: dict[str, dict[str, Measurement]]) -> 
         took = predict(work / "model", root / "unseen", machine)
         print_rates(f"05_predict.py --model, {name} ({took})", 10 * (train + test) / took.seconds, test / prediction_s)
     recording = next((SHARED / "rats/test_tracking").rglob("*.parquet"))
-    print_row("Python API, one rat video", measure("-c", API, root / "default/model", recording).output.strip())
+    calls = measure("-Wignore", "-c", API, root / "default/model", recording)
+    print_row("Python API, one rat video", calls.output.strip())
 
 
 def predict(model: Path, data: Path, *options: str) -> Measurement:

@@ -190,10 +190,8 @@ class BehaviourModel:
     ) -> pd.DataFrame:
         """A row a frame, and a column for each behaviour of each animal or pair; NaN where an animal is not tracked."""
         findings = self._examine(pose, fps, px_per_cm, **options)
-        frames = np.arange(findings.window[1])
-        return pd.DataFrame({"time_s": frames / findings.video.fps} | probability_columns(findings)).rename_axis(
-            "frame"
-        )
+        times_s = np.arange(findings.window[1]) / findings.video.fps
+        return pd.DataFrame({"time_s": times_s} | probability_columns(findings)).rename_axis("frame")
 
     def tables(
         self,
