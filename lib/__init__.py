@@ -7,7 +7,7 @@ from .errors import InputError
 
 # torch's idle threads spin for milliseconds by default, which makes training 50 times slower on a busy machine.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-# Until a large block has been freed, Linux's allocator gets new pages for each array, which slows prediction by 15%.
+# Until a large block has been freed, Linux's allocator gets new pages for each array, which slows prediction.
 bytes(30 * 2**20)
 
 __all__ = [

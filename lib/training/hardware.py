@@ -79,7 +79,7 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
 
 
 def seed(device: torch.device, number: int) -> None:
-    """As `torch.manual_seed`, which also seeds every other kind of device, at a twentieth of a small update's time."""
+    """Seed the CPU and this device. `torch.manual_seed` tries every kind of device, which is slow for each update."""
     torch.default_generator.manual_seed(number)
     if device.type == "cuda":
         torch.cuda.manual_seed(number)

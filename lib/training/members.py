@@ -151,7 +151,7 @@ def student_length(settings: Settings) -> float:
 
 
 def student_design(design: Design) -> Design:
-    """With half of its teachers' blocks, a student still follows them as closely."""
+    """Half of the teachers' blocks, down to `MIN_STUDENT_BLOCKS`: a student needs no more to follow them."""
     blocks = min(design.settings.blocks, max(design.settings.blocks // 2, MIN_STUDENT_BLOCKS))
     return replace(design, settings=replace(design.settings, blocks=blocks))
 
