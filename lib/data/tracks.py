@@ -49,7 +49,10 @@ def with_missing_as_nan(points: np.ndarray) -> np.ndarray:
 def fingerprint_of(tracks: Tracks) -> str:
     """The same for copies of a recording, whatever the order of its animals and parts; "" if nothing is tracked."""
     x = tracks.xy[..., 0].reshape(len(tracks.xy), -1)
-    return "" if np.isnan(x).all() else hashlib.sha1(np.nan_to_num(np.sort(x, axis=1)).data).hexdigest()[:12]
+    x = np.sort(x, axis=1)
+    is_missing = np.isnan(x)
+    np.putmask(x, is_missing, 0)
+    return "" if is_missing.all() else hashlib.sha1(x.data).hexdigest()[:12]
 
 
 def without_doubted(tracks: Tracks, min_likelihood: float) -> Tracks:

@@ -75,10 +75,12 @@ class Features:
         return rows
 
     def _sightings(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
-        steps = np.arange(first, first + len(partners))
-        others = self.motion.sighted[partners, :, steps].swapaxes(0, 1)
-        others[:, partners == ABSENT] = UNKNOWN
-        return sighting_features(np.stack([self.motion.sighted[agent][:, steps], others]), self.motion.rate)
+        sighted = self.motion.sighted[:, :, first : first + len(partners)]
+        points = np.full((2, *sighted.shape[1:]), UNKNOWN)
+        points[0] = sighted[agent]
+        for partner, own in enumerate(sighted):
+            np.copyto(points[1], own, where=(partners == partner)[:, None])
+        return sighting_features(points, self.motion.rate)
 
     def _landmarks(self, agent: int, partners: np.ndarray, first: int) -> np.ndarray:
         m, steps = self.motion, np.arange(first, first + len(partners))
