@@ -8,7 +8,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from ..data.spans import merged, runs
-from .kernels import kernel
+from .kernels import inlined, kernel
 from .plane import UNKNOWN, dot, known, length
 
 ALL_ORDERS_UP_TO = 4  # animals; among more, only two at a time are taken to be swapped
@@ -65,7 +65,7 @@ def _shortest_path(points: np.ndarray, orders: np.ndarray, scale: float, disagre
     return path
 
 
-@kernel
+@inlined
 def _measure_moves(points: np.ndarray, frame: int, scale: float, moves: np.ndarray) -> bool:
     """Fill `moves` [track before, track now], and tell whether two tracks would move less if they changed places."""
     animals, parts = points.shape[1:]
@@ -74,10 +74,10 @@ def _measure_moves(points: np.ndarray, frame: int, scale: float, moves: np.ndarr
             total, shared, were, are = 0.0, 0, False, False
             for part in range(parts):
                 before, now = points[frame - 1, a, part], points[frame, b, part]
-                were, are = were or known(before), are or known(now)
-                if known(before) and known(now):
-                    total += min(length(now - before) * scale, MAX_MOVE)
-                    shared += 1
+                were, are = were | known(before), are | known(now)
+                move = length(now - before) * scale
+                total += np.fmin(move, MAX_MOVE) * (move == move)
+                shared += move == move
             moves[a, b] = total / shared if shared else VANISHING * (were or are)
     for a in range(animals):
         for b in range(animals):

@@ -356,7 +356,13 @@ def _write_rolling(rows: np.ndarray, index: np.ndarray, halves: np.ndarray, devi
 
 @kernel
 def _store(values: np.ndarray, picks: np.ndarray, stored: np.ndarray) -> None:
+    """Neighbours mostly stay neighbours, and are copied together."""
+    is_first = np.ones(len(picks) + 1, np.bool_)
+    is_first[1:-1] = (picks[1:, 0] != picks[:-1, 0] + 1) | (picks[1:, 1] != picks[:-1, 1] + 1)
+    edges = np.flatnonzero(is_first).astype(np.uint64)
     for t in range(len(values)):
-        for k in range(len(picks)):
-            value = np.rint(values[t, picks[k, 0]] * np.float32(FIXED_POINT))
-            stored[t, picks[k, 1]] = min(max(value, np.float32(-32767)), np.float32(32767))
+        for run in range(len(edges) - 1):
+            source, place = picks[edges[run], 0], picks[edges[run], 1]
+            for k in range(edges[run + 1] - edges[run]):
+                value = np.rint(values[t, source + k] * np.float32(FIXED_POINT))
+                stored[t, place + k] = min(max(value, np.float32(-32767)), np.float32(32767))

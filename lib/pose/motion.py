@@ -91,7 +91,9 @@ def resample(
         far, share = near + (time > near) - (time < near), abs(time - near)
         for node in range(nodes):
             point, other = pose[near, animal, node], pose[far, animal, node]
-            points[node, sample] = (point + (other - point) * share if share > 0 and known(other) else point) * scale
+            if share > 0 and known(other):
+                point += (other - point) * np.float32(share)
+            points[node, sample] = complex(point.real * scale, point.imag * scale)
             sample_seen[node, sample] = seen[near, animal, node]
     return points, sample_seen
 
@@ -159,17 +161,21 @@ def _average_motion(
 @kernel
 def _average_seen(seen: np.ndarray, fps: float, share: np.ndarray, unseen_for: np.ndarray) -> None:
     steps, nodes = share.shape
-    substeps = seen.shape[1] // steps
-    step_size = substeps / fps / UNSEEN_LIMIT_S
+    by_step = seen.reshape(nodes, steps, -1)
+    substeps = by_step.shape[2]
+    step_size = np.float32(substeps / fps / UNSEEN_LIMIT_S)
+    counts = np.zeros((steps, nodes), np.float32)
     for node in range(nodes):
-        wait = 1.0
-        for step in range(steps):
-            count = 0
-            for i in range(step * substeps, (step + 1) * substeps):
-                count += seen[node, i]
-            wait = 0.0 if count else min(wait + step_size, 1.0)
-            share[step, node], unseen_for[step, node] = count / substeps, wait
-        for step in range(steps - 2, -1, -1):
+        for i in range(substeps):
+            for step in range(steps):
+                counts[step, node] += by_step[node, step, i]
+    for step in range(steps):
+        for node in range(nodes):
+            wait = unseen_for[step - 1, node] + step_size if step else np.float32(1)
+            share[step, node] = counts[step, node] / substeps
+            unseen_for[step, node] = min(wait, np.float32(1)) * (counts[step, node] == 0)
+    for step in range(steps - 2, -1, -1):
+        for node in range(nodes):
             unseen_for[step, node] = min(unseen_for[step, node], unseen_for[step + 1, node] + step_size)
 
 

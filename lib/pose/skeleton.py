@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -110,10 +109,20 @@ class Skeleton:
 
     def unify(self, points: np.ndarray, seen: np.ndarray, body_length_cm: float) -> tuple[np.ndarray, np.ndarray]:
         """From complex [frames, animals, parts] to [frames, animals, nodes], and which of those were seen."""
-        counts = np.count_nonzero(self.weights, axis=1)
-        sources = np.argsort(self.weights == 0, axis=1, kind="stable")
-        shares = np.take_along_axis(self.weights, sources, axis=1)
-        return _derive(points, seen, self.stations, counts, sources, shares, self.offsets * np.float32(body_length_cm))
+        sources = (self.weights != 0).argmax(axis=1)
+        nodes, nodes_seen = points.take(sources, axis=2), seen.take(sources, axis=2)
+        is_lacking = ~self.weights.any(axis=1)
+        nodes[..., is_lacking], nodes_seen[..., is_lacking] = UNKNOWN, False
+        by_part, seen_by_part = (np.moveaxis(array, 2, 0).copy() for array in (points, seen))
+        axes = _body_axes(by_part, self.stations) if self.offsets.any() else UNKNOWN
+        for node in np.flatnonzero(self.virtual):
+            parts = np.flatnonzero(self.weights[node])
+            point = sum(self.weights[node, part] * by_part[part] for part in parts)
+            if self.offsets[node]:
+                point += self.offsets[node] * np.float32(body_length_cm) * axes
+            nodes[..., node] = point
+            nodes_seen[..., node] = seen_by_part[parts].all(axis=0) & ~np.isnan(point.real)
+        return nodes, nodes_seen
 
 
 def _has_front(parts: Sequence[str]) -> bool:
@@ -138,44 +147,21 @@ def _stations(parts: list[str]) -> np.ndarray:
 
 
 @kernel
-def _derive(
-    points: np.ndarray,
-    seen: np.ndarray,
-    stations: np.ndarray,
-    counts: np.ndarray,
-    sources: np.ndarray,
-    shares: np.ndarray,
-    offsets: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    shape = (points.shape[0], points.shape[1], len(counts))
-    nodes, nodes_seen = np.empty(shape, np.complex64), np.empty(shape, np.bool_)
-    axes = np.full(shape[1], UNKNOWN)
-    for frame in range(shape[0]):
-        for animal in range(shape[1]):
-            axis = _body_axis(points, frame, animal, stations)
-            if known(axis):  # otherwise the last one stands, so that a lost tail does not take the ears with it
-                axes[animal] = axis
-            for node in range(shape[2]):
-                point: Any = offsets[node] * axes[animal] if offsets[node] != 0 else np.complex64(0)
-                all_seen = counts[node] > 0
-                for k in range(counts[node]):
-                    point += shares[node, k] * points[frame, animal, sources[node, k]]
-                    all_seen &= seen[frame, animal, sources[node, k]]
-                nodes[frame, animal, node] = point if counts[node] else UNKNOWN
-                nodes_seen[frame, animal, node] = all_seen and known(point)
-    return nodes, nodes_seen
+def _body_axes(points: np.ndarray, stations: np.ndarray) -> np.ndarray:
+    """[parts, frames, animals] -> each forward direction: the slope of the known parts against their stations.
 
-
-@kernel
-def _body_axis(points: np.ndarray, frame: int, animal: int, stations: np.ndarray) -> complex:
-    """The forward direction: the slope of the known parts' positions against their stations."""
-    count, sum_s, sum_ss, sum_p, sum_sp = 0, 0.0, 0.0, 0j, 0j
-    for part, station in enumerate(stations):
-        point = points[frame, animal, part]
-        if known(point) and not np.isnan(station):
-            count += 1
-            sum_s, sum_ss = sum_s + station, sum_ss + station * station
-            sum_p, sum_sp = sum_p + point, sum_sp + station * point
-    if count * sum_ss - sum_s * sum_s < 0.01:
-        return UNKNOWN
-    return direction(count * sum_sp - sum_s * sum_p)
+    Where too few are known the last one stands, so that a lost tail does not take the ears with it.
+    """
+    axes = np.full(points.shape[1:], UNKNOWN)
+    for frame in range(axes.shape[0]):
+        for animal in range(axes.shape[1]):
+            count, sum_s, sum_ss, sum_p, sum_sp = 0, 0.0, 0.0, 0j, 0j
+            for part in range(len(stations)):
+                point, station = points[part, frame, animal], stations[part]
+                if known(point) and not np.isnan(station):
+                    count += 1
+                    sum_s, sum_ss = sum_s + station, sum_ss + station * station
+                    sum_p, sum_sp = sum_p + point, sum_sp + station * point
+            is_clear = count * sum_ss - sum_s * sum_s >= 0.01
+            axes[frame, animal] = direction(count * sum_sp - sum_s * sum_p) if is_clear else axes[frame - 1, animal]
+    return axes
