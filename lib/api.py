@@ -156,6 +156,7 @@ class BehaviourModel:
         self.folder = as_path("folder", folder).resolve()
         machine = make_settings(changes={"device": device})
         self._detector = Detector(Path(folder), machine)
+        self._detector.predictor()  # damaged weights are found now, and the first recording does not wait
         self._sources = Sources(self.folder, Dataset(Path(), [], Declarations()), machine, detector=self._detector)
         self.actions: list[str] = self._detector.model.vocabulary.actions
         self.labs: list[str] = self._detector.model.vocabulary.labs

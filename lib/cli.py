@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .config import PRESETS, checked, make_settings
+from .config import GARBAGE_THRESHOLD, PRESETS, checked, make_settings
 from .errors import InputError, command_line, file_remedy
 
 if TYPE_CHECKING:
@@ -307,9 +307,8 @@ def _discover(args: Arguments) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    # Searching torch's many objects for garbage would cost each command a second, while importing and on leaving.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    atexit.register(gc.freeze)  # or the last search, among torch's many objects, would delay leaving
     parser = argparse.ArgumentParser(prog=command_line(), description="Behaviour from the pose of interacting rodents.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (function, options) in COMMANDS.items():

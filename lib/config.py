@@ -9,6 +9,8 @@ from typing import Any
 from .errors import InputError
 
 VERSION = "0.4.0"
+GARBAGE_THRESHOLD = 50_000  # new objects; searching for garbage as often as Python does adds a second to torch's import
+LOCAL_BACKENDS = ("auto", "threads", "processes")
 
 
 def _number(stage: str, default: float, low: float, high: float = math.inf) -> Any:
@@ -102,7 +104,7 @@ class Settings:
     device: str = _choice("machine", "auto", "cpu", "cuda")
     compile: bool = _free("machine", False)
     workers: int = _number("machine", 0, 0, 1024)
-    backend: str = _free("machine", "threads")
+    backend: str = _free("machine", "auto")
 
     def of(self, *stages: str) -> dict[str, Any]:
         """The settings that belong to these stages."""
@@ -194,8 +196,8 @@ def make_settings(preset: str = "fast", changes: Mapping[str, Any] | None = None
     if settings.width % settings.heads or settings.kernel % 2 == 0:
         found = f"width = {settings.width}, heads = {settings.heads} and kernel = {settings.kernel} do not fit"
         raise InputError("settings", found, "Make width a multiple of heads, and kernel odd.")
-    if settings.backend not in ("threads", "processes") and "://" not in settings.backend:
-        remedy = "Use threads, processes, or a dask scheduler's address (tcp://host:8786)."
+    if settings.backend not in LOCAL_BACKENDS and "://" not in settings.backend:
+        remedy = "Use auto, threads, processes, or a dask scheduler's address (tcp://host:8786)."
         raise InputError("setting backend", f"cannot be {settings.backend!r}", remedy)
     return settings
 

@@ -14,9 +14,9 @@ def merged(spans: ArrayLike, min_gap: int = 0) -> np.ndarray:
     By default only spans that share a frame are joined, and neighbours that touch stay two.
     """
     rows = np.array(spans, np.int64).reshape(-1, 2)
-    rows = rows[rows[:, 0] < rows[:, 1]]
     if len(rows) < 2:
-        return rows
+        return rows[: int(len(rows) and rows[0, 0] < rows[0, 1])]
+    rows = rows[rows[:, 0] < rows[:, 1]]
     edges = np.sort(rows, axis=0).ravel()
     is_kept = np.ones(len(edges), bool)
     is_kept[1:-1:2] = is_kept[2:-1:2] = edges[2:-1:2] - edges[1:-1:2] >= min_gap
@@ -40,11 +40,14 @@ def as_mask(spans: ArrayLike, frames: int) -> np.ndarray:
 def within(spans: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """The parts of `spans` that lie inside `limits`."""
     spans, limits = merged(spans), merged(limits)
-    # Each part starts where a span or a limit does, and belongs to the last of each kind to have started.
-    starts = np.union1d(spans[:, 0], limits[:, 0])
-    span_stops = np.append(0, spans[:, 1])[spans[:, 0].searchsorted(starts, side="right")]
-    limit_stops = np.append(0, limits[:, 1])[limits[:, 0].searchsorted(starts, side="right")]
-    parts = np.column_stack([starts, np.minimum(span_stops, limit_stops)])
+    if len(limits) == 1:  # as is usual, and several times as quick
+        parts = np.minimum(np.maximum(spans, limits[0, 0]), limits[0, 1])
+    else:
+        # Each part starts where a span or a limit does, and belongs to the last of each kind to have started.
+        starts = np.union1d(spans[:, 0], limits[:, 0])
+        span_stops = np.append(0, spans[:, 1])[spans[:, 0].searchsorted(starts, side="right")]
+        limit_stops = np.append(0, limits[:, 1])[limits[:, 0].searchsorted(starts, side="right")]
+        parts = np.column_stack([starts, np.minimum(span_stops, limit_stops)])
     return parts[parts[:, 0] < parts[:, 1]]
 
 

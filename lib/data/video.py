@@ -1,6 +1,7 @@
 """What a data set says about one video."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -77,6 +78,11 @@ class Video:
 
 def parse_whitelist(entries: list[str]) -> dict[Pair, list[str]]:
     """The actions of each pair, sorted. Some labs' entries carry stray quotes. Raises ValueError on other forms."""
+    return {pair: list(actions) for pair, actions in _parsed(tuple(entries)).items()}
+
+
+@lru_cache(maxsize=1000)  # a study has few different ones, and each is asked for often
+def _parsed(entries: tuple[str, ...]) -> dict[Pair, list[str]]:
     actions: dict[Pair, set[str]] = {}
     for entry in entries:
         agent, target, action = (word.strip() for word in entry.split(",", 2))

@@ -36,7 +36,7 @@ from ..training.splits import NEVER_HELD_OUT, Block, assign_blocks, tied_labs
 from ..training.targets import FULL
 from ..work.folder import WorkDir
 from ..work.keys import digest
-from ..work.parallel import parallel_map, worker_count
+from ..work.parallel import on_this_machine, parallel_map, worker_count
 from ..work.plan import fit_to_data
 from ..work.runs import Training, data_key
 from ..work.streams import Stream
@@ -174,7 +174,9 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
 
     A fold's probabilities are blended with the shares that the other folds choose.
     """
-    vocabulary, settings = design.vocabulary, replace(design.settings, backend="threads")
+    vocabulary, settings = design.vocabulary, on_this_machine(design.settings)
+    if hardware.find_device(settings).type == "cuda":  # the networks stay on the card
+        settings = replace(settings, backend="threads")
     # The finished model's members see a view each, so a fold's fewer members see them all.
     in_all_views = replace(design, settings=replace(settings, mirror_views=settings.mirror_views or len(jobs) > 1))
     tried = {action: 1.0 for job in jobs if job.trees for action in read_tensors(job.trees)[1]}
@@ -187,8 +189,8 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
         blocks_of[block.video].append(block)
     held_out = {stream.targets: stream for job in jobs for stream in job.held_out}.values()
     streams = [stream for stream in held_out if stream.pair in stream.entry.scored_actions(vocabulary.actions)]
-    predict = partial(_predict_stream, ensembles, blocks_of, design)
-    found = list(parallel_map(predict, streams, settings, "held-out videos"))
+    dealt = [(stream, blocks_of[stream.entry.video.id]) for stream in streams]
+    found = list(parallel_map(partial(_predict_stream, ensembles, design), dealt, settings, "held-out videos"))
     shares = {action: _tree_shares(action, found) for action in sorted(tried)}
     for stream, actions, by_step, folds, _ in found:
         mixed = np.empty_like(by_step[0])
@@ -203,16 +205,14 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
     return {action: without[None] for action, without in shares.items()}
 
 
-def _predict_stream(
-    ensembles: dict[int, Ensemble], blocks_of: dict[int, list[Block]], design: Design, stream: Stream
-) -> HeldOut:
+def _predict_stream(ensembles: dict[int, Ensemble], design: Design, dealt: tuple[Stream, list[Block]]) -> HeldOut:
     torch.set_num_threads(1)
+    stream, blocks = dealt
     entry, pair, rows = stream.entry, stream.pair, map_array(stream.features)
     actions = entry.scored_actions(design.vocabulary.actions)[pair]
     question = Question(
         actions, design.vocabulary.ids(entry.video, pair), pair[0] == pair[1], SWAPPED * stream.is_swapped
     )
-    blocks = blocks_of[entry.video.id]
     frames = (np.arange(len(rows)) + 0.5) * entry.video.fps / design.settings.rate
     block_of_step = np.searchsorted([block.start for block in blocks], frames, "right") - 1
     folds = np.array([block.fold for block in blocks], np.int8)[block_of_step]

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import fields
 from itertools import compress
 from typing import NamedTuple
 
@@ -20,11 +20,11 @@ from ..predict.decode import ALL_LABS, Decoder, Detection, as_bouts, as_detectio
 from ..predict.model_folder import Member, Model, TrainingData, Verdict, roles_of, write_model
 from ..training.splits import Block
 from ..work.folder import WorkDir
-from ..work.parallel import parallel_map
+from ..work.parallel import on_this_machine, parallel_map
 from ..work.runs import Run, Training, data_key
 from . import trust
 from .blending import Blend
-from .cross_fitting import deal_parts, fit_decoders, row_labels
+from .cross_fitting import Dealt, deal_parts, fit_decoders, row_labels
 from .metric import frame_counts, overall_score, print_scores, score_table
 
 
@@ -40,7 +40,7 @@ class Decoded(NamedTuple):
 def tune_and_score(work: WorkDir, catalogue: Catalogue, blend: Blend, run: Run, quiet: bool) -> Model:
     """Fill the run's folder. It gets no model if the blend has outside members, which no model folder could run."""
     _require_known_labs(work, catalogue)
-    settings, vocabulary = replace(work.settings, backend="threads"), Vocabulary.of(catalogue)
+    settings, vocabulary = on_this_machine(work.settings), Vocabulary.of(catalogue)
     held_out, blocks = blend.held_out_videos(), deal_parts(catalogue.labelled)
     entries = [entry for entry in catalogue.labelled if entry.video.id in held_out]
 
@@ -49,10 +49,12 @@ def tune_and_score(work: WorkDir, catalogue: Catalogue, blend: Blend, run: Run, 
 
     decoder, without = fit_decoders(catalogue.labelled, blocks, probabilities, vocabulary, settings)
 
-    def decode(entry: Entry) -> Decoded:
-        return decode_held_out(entry, blend.held_out(entry, vocabulary), blocks[entry.video.id], without, vocabulary)
+    def decode(dealt: Dealt) -> Decoded:
+        entry, own_blocks = dealt
+        return decode_held_out(entry, blend.held_out(entry, vocabulary), own_blocks, without, vocabulary)
 
-    decoded = list(parallel_map(decode, entries, settings, "held-out bouts"))
+    videos = [(entry, blocks[entry.video.id]) for entry in entries]
+    decoded = list(parallel_map(decode, videos, settings, "held-out bouts"))
     counts = frame_counts(*(_table(entries, decoded, kind) for kind in ("true", "submitted")))
     counts["lab"] = counts.video_id.map({entry.video.id: entry.video.lab for entry in entries})
     scores = score_table(counts)

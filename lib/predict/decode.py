@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -83,8 +84,8 @@ class Decoder:
     ) -> np.ndarray:
         """Actions are found only where both animals are there, and overlap only as the labels did."""
         lab = entry.video.lab
-        rivalries = set(self.exclusive.get(lab, self.exclusive[ALL_LABS]))
-        rivals = np.array([[exclusive and rivalry(a, b, self.undirected) in rivalries for b in rows] for a in rows])
+        rivalries = frozenset(self.exclusive.get(lab, self.exclusive[ALL_LABS]) if exclusive else ())
+        rivals = _rivals(tuple(rows), tuple(self.undirected), rivalries)
         tie_break, tracked = self.settings.for_lab(lab).tie_break, tracked_frames(entry, rows)
         return decode(smoothed, self.reported.of_rows(lab, rows), rivals, entry.video.fps, tie_break, tracked)
 
@@ -138,6 +139,11 @@ def rivalry(first: PairAction, second: PairAction, undirected: Container[str]) -
     if first == second or not actors & others:
         return None
     return min(first[1], second[1]), max(first[1], second[1]), first[0] == second[0]
+
+
+@lru_cache
+def _rivals(rows: tuple[PairAction, ...], undirected: tuple[str, ...], rivalries: frozenset[Rivalry]) -> np.ndarray:
+    return np.array([[rivalry(a, b, undirected) in rivalries for b in rows] for a in rows])
 
 
 def smooth_row(probabilities: np.ndarray, smooth_s: float, fps: float, smoothing: str) -> np.ndarray:
@@ -207,10 +213,10 @@ def decode(
     found = (smoothed >= levels[:, None]) & allowed
     if rivals.any():
         _break_ties(found, smoothed, *_ranking(levels, deviations, tie_break), rivals)
-    gaps = [round(own.merge_gap_s * fps) for own in thresholds]
+    gaps = np.array([round(own.merge_gap_s * fps) for own in thresholds])
     _join(found, gaps, rivals, allowed)
     if any(own.min_bout_s for own in thresholds):
-        _drop(found, [round(own.min_bout_s * fps) for own in thresholds])
+        _drop(found, np.array([round(own.min_bout_s * fps) for own in thresholds]))
         _join(found, gaps, rivals, allowed)  # across the rivals' bouts that were dropped
     return found
 
@@ -241,24 +247,35 @@ def _break_ties(
         frames, waiting, scores = frames[is_open], waiting[is_open], scores[is_open]
 
 
-def _join(found: np.ndarray, gaps: list[int], rivals: np.ndarray, allowed: np.ndarray) -> None:
+@kernel
+def _join(found: np.ndarray, gaps: np.ndarray, rivals: np.ndarray, allowed: np.ndarray) -> None:
     """Fill each row's gaps of fewer frames than `gaps`, but never across a rival or time that is not allowed."""
-    for row, mask in enumerate(found):
-        between = runs(mask).ravel()[1:-1].reshape(-1, 2)
-        frames, gap = frames_of(between[between[:, 1] - between[:, 0] < gaps[row]])
-        is_taken = found[:, frames][rivals[row]].any(axis=0) | ~allowed[row, frames]
-        mask[frames] = np.bincount(gap, is_taken)[gap] == 0
+    for row in range(len(found)):
+        stop = 0  # of the last bout
+        for frame in range(found.shape[1]):
+            if not found[row, frame]:
+                continue
+            if 0 < stop < frame < stop + gaps[row] and _is_free(found, rivals[row], allowed[row], stop, frame):
+                found[row, stop:frame] = True
+            stop = frame + 1
 
 
-def _drop(found: np.ndarray, lengths: list[int]) -> None:
+@kernel
+def _is_free(found: np.ndarray, rivals: np.ndarray, allowed: np.ndarray, start: int, stop: int) -> bool:
+    for row in range(len(found)):
+        if rivals[row] and found[row, start:stop].any():
+            return False
+    return bool(allowed[start:stop].all())
+
+
+@kernel
+def _drop(found: np.ndarray, lengths: np.ndarray) -> None:
     """Clear each row's bouts of fewer frames than `lengths`."""
-    for mask, length in zip(found, lengths):
-        bouts = runs(mask)
-        mask[frames_of(bouts[bouts[:, 1] - bouts[:, 0] < length])[0]] = False
-
-
-def frames_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every frame of the spans, and the number of the span that it is in."""
-    lengths = spans[:, 1] - spans[:, 0]
-    span = np.repeat(np.arange(len(spans)), lengths)
-    return np.arange(len(span)) + (spans[:, 1] - lengths.cumsum())[span], span
+    rows, frames = found.shape
+    for row in range(rows):
+        start = 0
+        for frame in range(frames + 1):
+            if frame == frames or not found[row, frame]:
+                if start < frame < start + lengths[row]:
+                    found[row, start:frame] = False
+                start = frame + 1

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-
-import numpy as np
-import torch
+from threading import Lock
+from typing import TYPE_CHECKING
 
 from ..config import Settings
 from ..console import warn
@@ -18,8 +17,10 @@ from ..io.dataset import Dataset
 from ..io.declarations import read_declarations
 from ..work.keys import digest, file_state
 from .decode import Detection, as_bouts, as_detections, rows_of
-from .inference import Predictor
 from .model_folder import read_model
+
+if TYPE_CHECKING:
+    from .inference import Predictor
 
 LENGTH_TOLERANCE = 1.3  # times the shortest or longest animals of training
 MISSING_TOLERANCE = 0.15  # more than the worst-tracked training video
@@ -28,7 +29,17 @@ MISSING_TOLERANCE = 0.15  # more than the worst-tracked training video
 class Detector:
     def __init__(self, folder: Path, machine: Settings) -> None:
         self.model = read_model(folder)
-        self.predictor = Predictor(self.model.members, self.model.vocabulary, machine)
+        self._machine = machine
+        self._predictor: Predictor | None = None
+        self._loading = Lock()
+
+    def predictor(self) -> "Predictor":
+        """Loaded on first use. Importing torch takes seconds, and held-out predictions do not need it."""
+        with self._loading:
+            from .inference import Predictor
+
+            self._predictor = self._predictor or Predictor(self.model.members, self.model.vocabulary, self._machine)
+            return self._predictor
 
     def declarations(self, own: Declarations) -> Declarations:
         return with_model(own, self.model.declarations)
@@ -54,7 +65,7 @@ class Detector:
         """The bouts to report, pair by pair. `model.verdict` says how far each behaviour's can be trusted."""
         decoder, wanted = self.model.decoder, self.wanted(entry)
         if rows := rows_of(wanted):
-            smoothed = decoder.smoothed(entry, rows, probability_rows(self.predictor, entry, recording, wanted))
+            smoothed = decoder.smoothed(entry, rows, self.predictor().probabilities(entry, recording, wanted))
             bouts = as_bouts(rows, decoder.for_reports(entry, rows, smoothed))
             yield from as_detections(entry, rows, smoothed, bouts)
 
@@ -81,15 +92,6 @@ class Detector:
         elif not entry.video.whitelist and (others := sorted(set(pose.animals) - covered)):
             warnings.append(f"the model's whitelist has no behaviour for mouse {', '.join(map(str, others))}")
         return warnings
-
-
-def probability_rows(
-    predictor: Predictor, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]
-) -> Iterator[np.ndarray]:
-    """float32 [frames] for each of `rows_of(wanted)`, before smoothing."""
-    torch.set_num_threads(1)  # videos run side by side, and a result must not depend on how many do
-    for _, rows in predictor.probabilities(entry, recording, wanted):
-        yield from rows
 
 
 def load_detector(folder: Path, machine: Settings) -> Detector:

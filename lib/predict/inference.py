@@ -1,7 +1,6 @@
 """From a recording to each action's probability in each of the video's own frames."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby, product
 from typing import NamedTuple
@@ -23,7 +22,7 @@ from ..training.assembly import build_network
 from ..training.augment import MIRRORED, SWAPPED, Views
 from ..training.loss import to_probabilities
 from ..training.trees import read_forests
-from ..work.parallel import worker_count
+from ..work.parallel import side_by_side, worker_count
 from .model_folder import Member
 
 MARGIN = 8  # the outer 1/8 at each end of a window is context only
@@ -51,7 +50,7 @@ class Ensemble:
         self.dtype, self.views = hardware.compute_type(self.device, machine), Views(self.inputs, self.device)
         self.networks = [self._network(member) for member in members]
         self.forests = [read_forests(member.trees, self.inputs) if member.trees else {} for member in members]
-        self.threads = ThreadPoolExecutor(worker_count(machine), initializer=torch.set_num_threads, initargs=(1,))
+        self.workers = worker_count(machine)
 
     def _network(self, member: Member) -> Network:
         network = build_network(self.settings, self.inputs, self.vocabulary)
@@ -72,8 +71,7 @@ class Ensemble:
         hop = window - 2 * margin
         starts = (torch.arange(0, steps, hop) - margin).clamp(0, steps - window)
         stretches = starts.split(max(STRETCH // hop, 1))
-        run = self.threads.map if len(stretches) > 1 else map
-        by_window = torch.cat(list(run(partial(self._stretch, rows, window, question), stretches)))
+        by_window = torch.cat(side_by_side(partial(self._stretch, rows, window, question), stretches, self.workers))
         step = torch.arange(steps)
         return by_window[step // hop, step - starts[step // hop]].permute(1, 2, 0).numpy()
 
@@ -96,6 +94,7 @@ class Ensemble:
     @torch.inference_mode()
     def _stretch(self, rows: Rows, window: int, question: Question, starts: Tensor) -> Tensor:
         """[windows, T, 2, actions]"""
+        torch.set_num_threads(1)  # stretches run side by side, and a result must not depend on how many do
         stored = rows(int(starts[0]), int(starts[-1]) + window)
         index = starts[:, None] - starts[0] + torch.arange(window)
         on_device = torch.tensor(stored, device=self.device)
@@ -147,10 +146,9 @@ class Predictor:
         together = groupby(members, key=lambda member: (member.settings, member.inputs, member.tree_shares))
         self.ensembles = [Ensemble(list(group), vocabulary, machine) for _, group in together]
 
-    def probabilities(
-        self, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]
-    ) -> Iterator[tuple[Pair, np.ndarray]]:
-        """For each pair, float32 [its actions, frames]; 0 outside the window, and until both animals have appeared."""
+    def probabilities(self, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]) -> Iterator[np.ndarray]:
+        """float32 [frames] for each of `rows_of(wanted)`; 0 outside the window, and until both animals have come."""
+        torch.set_num_threads(1)
         features = [Features(recording, ensemble.inputs, ensemble.settings) for ensemble in self.ensembles]
         for pair, actions in wanted.items():
             start, stop = entry.span(pair)
@@ -160,4 +158,4 @@ class Predictor:
                 by_step = ensemble.by_step(partial(own.rows, entry.positions(pair)), own.steps, question)
                 share = blended(by_step, actions, ensemble.tree_shares) * (len(ensemble.members) / self.count)
                 result[:, start:stop] += at_frames(share, start, stop, ensemble.settings.rate / recording.fps)
-            yield pair, result
+            yield from result

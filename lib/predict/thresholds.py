@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from ..config import Settings
 from ..data.spans import runs
-from .decode import Threshold, frames_of
+from ..pose.kernels import kernel
+from .decode import Threshold
 
 LEVELS = 100
 THRESHOLDS = (np.arange(LEVELS) / LEVELS) ** 2  # finest at the low end, where a rare action's lies
@@ -107,34 +108,44 @@ def try_grid(smoothed: np.ndarray, labels: np.ndarray, grid: Grid, fps: float) -
     The first threshold is 0, which finds all scored time.
     """
     passed = np.where(labels >= 0, _level(smoothed) + 1, 0)  # how many thresholds each frame passes
-    level, starts = _crossings(passed, rising=True)
-    stops = _crossings(passed, rising=False)[1]
-    true_before, scored_before = (np.pad(np.cumsum(mask), (1, 0)) for mask in (labels > 0, labels >= 0))
-    lengths = [round(length_s * fps) for length_s in grid.lengths_s]
-    trials = np.zeros((3, LEVELS, len(grid.gaps_s), len(lengths) + 1), np.int32)
-    for i, gap_s in enumerate(grid.gaps_s if len(level) else ()):
-        is_first = np.append(True, (level[1:] != level[:-1]) | (starts[1:] - stops[:-1] >= round(gap_s * fps)))
-        start, stop = starts[is_first], stops[np.roll(is_first, -1)]
-        cell = level[is_first] * np.int64(len(lengths) + 1) + np.searchsorted(lengths, stop - start, "right")
-        amounts = true_before[stop] - true_before[start], scored_before[stop] - scored_before[start], None
-        for totals, amount in zip(trials, amounts):
-            totals[:, i] = np.bincount(cell, amount, totals[:, i].size).reshape(LEVELS, -1)
-    return trials[..., :0:-1].cumsum(axis=-1, dtype=np.int32)[..., ::-1]
+    true_before, scored_before = (np.append(0, np.cumsum(mask)) for mask in (labels > 0, labels >= 0))
+    gaps, lengths = (np.array([round(s * fps) for s in seconds]) for seconds in (grid.gaps_s, grid.lengths_s))
+    return _try_decodings(np.append(passed, 0), true_before, scored_before, gaps, lengths)
+
+
+@kernel
+def _try_decodings(
+    passed: np.ndarray, true_before: np.ndarray, scored_before: np.ndarray, gaps: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """One pass serves all decodings. Each counts a bout when the next one starts too late to be joined to it."""
+    trials = np.zeros((3, LEVELS, len(gaps), len(lengths)), np.int32)
+    starts, stops = np.zeros((LEVELS, len(gaps)), np.int64), np.zeros(LEVELS, np.int64)  # of each one's latest bout
+
+    def count_bout(level: int, gap: int) -> None:
+        start, stop = starts[level, gap], stops[level]
+        for length in range(len(lengths)):
+            if stop - start >= max(lengths[length], 1):
+                trials[0, level, gap, length] += true_before[stop] - true_before[start]
+                trials[1, level, gap, length] += scored_before[stop] - scored_before[start]
+                trials[2, level, gap, length] += 1
+
+    before = 0
+    for frame, now in enumerate(passed):
+        stops[now:before] = frame
+        for level in range(before, now):
+            for gap in range(len(gaps)):
+                if not stops[level] or frame - stops[level] >= gaps[gap]:
+                    count_bout(level, gap)
+                    starts[level, gap] = frame
+        before = now
+    for level, gap in np.ndindex(starts.shape):
+        count_bout(level, gap)
+    return trials
 
 
 def _level(probabilities: np.ndarray) -> np.ndarray:
     """The highest of `THRESHOLDS` that each passes."""
     return np.minimum((np.sqrt(probabilities) * LEVELS).astype(np.int16), LEVELS - 1)
-
-
-def _crossings(passed: np.ndarray, rising: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each threshold and frame at which a run above it starts, or stops, in order of threshold and then of frame."""
-    padded = np.pad(passed, 1)
-    low, high = (padded[:-1], padded[1:]) if rising else (padded[1:], padded[:-1])
-    frames = np.flatnonzero(low < high)
-    level, crossing = frames_of(np.stack([low[frames], high[frames]], axis=1))
-    order = np.argsort(level.astype(np.uint8), kind="stable")
-    return level[order], frames[crossing[order]]
 
 
 def choose(sample: Sample, settings: Settings, for_reports: bool, kept: ArrayLike = (1, 1)) -> Threshold:

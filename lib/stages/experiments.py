@@ -108,7 +108,6 @@ def _is_probabilities(path: Path) -> bool:
 
 def _blend_into_submission(work: WorkDir, catalogue: Catalogue, members: Blend, out: Path) -> tuple[Run, str]:
     from ..evaluate.held_out import tune_and_score
-    from ..predict.detector import probability_rows
     from ..predict.inference import Predictor
 
     out = out if out.suffix == ".csv" else out / "submission.csv"
@@ -125,7 +124,7 @@ def _blend_into_submission(work: WorkDir, catalogue: Catalogue, members: Blend, 
     def bouts_of(entry: Entry) -> list[Bout]:
         listed = model.listed(entry)
         rows = rows_of(listed)
-        own = np.array(list(probability_rows(predictor, entry, open_recording(work, entry), listed)), np.float32)
+        own = np.array(list(predictor.probabilities(entry, open_recording(work, entry), listed)), np.float32)
         blended = members.with_outside(own.reshape(len(rows), entry.pose.frames), entry, rows, "test")
         return model.decoder.submitted_bouts(entry, rows, blended)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Container
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from ..errors import InputError
 from ..io.files import atomic, checksum, read_cached, write_json
 from ..work.folder import WorkDir
 from ..work.keys import code_digest, digest
-from ..work.parallel import parallel_map
+from ..work.parallel import parallel_map, worker_count
 from ..work.poses import current_catalogue, open_video
 from ..work.runs import Probabilities, current_run
 
@@ -61,6 +62,8 @@ def run_model(model: Path, data: Path, out: Path, machine: Settings, probabiliti
     dataset = read_dataset(data, ("test",))
     detector = load_detector(model, machine)
     warn_of_lost_points(dataset, model)
+    if len(dataset.videos) < worker_count(machine):  # a spare core loads the networks while the videos are read
+        ThreadPoolExecutor(1).submit(detector.predictor)
 
     bouts, warnings = {}, []
     predict = partial(_predict, model.resolve(), machine, data.resolve(), dataset.declarations, bool(probabilities))
@@ -87,7 +90,7 @@ def _predict(
 ) -> Predicted | InputError:
     from ..io.annotation import remark_text
     from ..predict.decode import rows_of
-    from ..predict.detector import load_detector, probability_rows
+    from ..predict.detector import load_detector
 
     detector = load_detector(model, machine)
     try:
@@ -96,7 +99,8 @@ def _predict(
     except InputError as error:
         return error
     listed = detector.model.listed(entry)
-    rows, probabilities = rows_of(listed), list(probability_rows(detector.predictor, entry, recording, listed))
+    rows = rows_of(listed)
+    probabilities = list(detector.predictor().probabilities(entry, recording, listed))
     bouts = detector.model.decoder.submitted_bouts(entry, rows, probabilities)
     warnings = [remark_text(*remark) for remark in remarks] + detector.warnings(entry)
     return Predicted(bouts, warnings, rows, np.array(probabilities) if with_probabilities else None)

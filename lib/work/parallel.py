@@ -1,18 +1,28 @@
-"""Run a function over videos: on threads (the kernels release the GIL), on processes, or on a dask cluster."""
+"""Run a function over videos: on threads, on processes, or on a dask cluster.
 
+Threads start at once, and serve for long videos, since the kernels release the GIL. The work on a short video is
+mostly Python, at which two threads are slower than one. So many videos go to processes, which pay for their start.
+"""
+
+import gc
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
-from ..config import Settings
+from ..config import GARBAGE_THRESHOLD, LOCAL_BACKENDS, Settings
 from ..console import progress
 from ..errors import InputError
 
 T = TypeVar("T")
 MAX_DEFAULT_WORKERS = 8  # each holds a whole video, so a large machine would otherwise need memory to match
+MANY = 250  # items, from which processes are quicker than threads
 
 
 def worker_count(settings: Settings) -> int:
@@ -21,24 +31,39 @@ def worker_count(settings: Settings) -> int:
     return settings.workers or min(joblib.cpu_count(), MAX_DEFAULT_WORKERS)
 
 
+def on_this_machine(settings: Settings) -> Settings:
+    """For work that is too light to send to a cluster."""
+    return settings if settings.backend in LOCAL_BACKENDS else replace(settings, backend="auto")
+
+
 def parallel_map(
     function: Callable[[Any], T], items: Sequence[Any], settings: Settings, description: str
 ) -> Iterator[T]:
-    """Results in the order of `items`, under a progress bar."""
+    """Results in the order of `items`, under a progress bar. `function` is pickled anew for every few items."""
     if not items:
         return
     import joblib
 
     with ExitStack() as stack:
         options: dict[str, Any] = {"backend": "threading", "n_jobs": min(worker_count(settings), len(items))}
-        if settings.backend == "processes":
-            options |= {"backend": "loky", "initializer": _end_with_parent}
-        elif settings.backend != "threads":
+        if settings.backend == "processes" or (settings.backend == "auto" and len(items) >= MANY):
+            options |= {"backend": "loky", "initializer": _start_worker, "initargs": (Path.cwd(),)}
+            # A worker that has grown, be it by importing torch, is replaced between two items, and nothing is lost.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+        elif settings.backend not in LOCAL_BACKENDS:
             stack.enter_context(_dask_client(settings.backend))
             stack.enter_context(joblib.parallel_config("dask"))
             options = {"n_jobs": -1}
         results = joblib.Parallel(return_as="generator", **options)(joblib.delayed(function)(item) for item in items)
         yield from progress(results, description, len(items))
+
+
+def side_by_side(function: Callable[[Any], T], items: Sequence[Any], workers: int) -> list[T]:
+    """For the parts of one video, on threads."""
+    if min(workers, len(items)) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers) as threads:
+        return list(threads.map(function, items))
 
 
 def _dask_client(address: str) -> Any:
@@ -48,6 +73,13 @@ def _dask_client(address: str) -> Any:
         return Client(address)
     except (OSError, ValueError) as error:
         raise InputError(address, "no dask scheduler answers", "Start one, or use --set backend=threads.") from error
+
+
+def _start_worker(folder: Path) -> None:
+    """Workers are kept for the next call, unless that comes from another folder, where paths mean something else."""
+    os.chdir(folder)
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    _end_with_parent()
 
 
 def _end_with_parent() -> None:
