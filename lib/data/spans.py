@@ -15,7 +15,7 @@ def merged(spans: ArrayLike, min_gap: int = 0) -> np.ndarray:
     """
     rows = np.array(spans, np.int64).reshape(-1, 2)
     if len(rows) < 2:
-        return rows[: int(len(rows) and rows[0, 0] < rows[0, 1])]
+        return rows if len(rows) and rows[0, 0] < rows[0, 1] else no_spans()
     rows = rows[rows[:, 0] < rows[:, 1]]
     edges = np.sort(rows, axis=0).ravel()
     is_kept = np.ones(len(edges), bool)

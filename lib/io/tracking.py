@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..data.tracks import MAX_FRAMES, MAX_POINTS, Tracks, with_missing_as_nan
@@ -15,6 +16,7 @@ from .files import atomic
 TRACKING_COLUMNS = ("video_frame", "mouse_id", "bodypart", "x", "y")
 BOUT_COLUMNS = ("agent_id", "target_id", "action", "start_frame", "stop_frame")
 MAX_ANIMALS = 32
+BLOCK_ROWS = 32_768  # put in place at a time: what fits the processor's cache
 MIN_SPARSE_FRAMES = 1_000_000  # a longer file with hardly a point has a wrong frame number, and would fill the memory
 
 
@@ -35,13 +37,14 @@ def _read_parquet(path: Path, required: Sequence[str], optional: Sequence[str] =
 
 
 def _numbers(table: pa.Table, column: str, path: Path, whole: bool) -> np.ndarray:
+    """Whole numbers keep the file's type, which may be too narrow to calculate in."""
     values = table[column]
     try:
         if not whole:
             return values.cast(pa.float32(), safe=False).to_numpy()
         if values.null_count:
             raise InputError(path, f"{column} has empty cells", "Fill them, or remove those rows.")
-        return values.cast(pa.int64()).to_numpy()  # files may hold int16, on which arithmetic overflows
+        return (values if pa.types.is_integer(values.type) else values.cast(pa.int64())).to_numpy()
     except pa.ArrowException as error:
         kind = "whole numbers" if whole else "numbers"
         raise InputError(path, f"{column} does not hold {kind} ({error})", f"Write it as {kind}.") from error
@@ -70,21 +73,27 @@ def read_tracking(path: Path) -> Tracks:
         raise InputError(path, "bodypart does not hold a name in every row", "Write it as text.")
     bodypart = table["bodypart"].unify_dictionaries().combine_chunks()
     parts, part_rank = np.unique(np.array(bodypart.dictionary.to_pylist(), str), return_inverse=True)
-    present = np.bincount(mouse) > 0
-    shape = (frames, int(present.sum()), len(parts))
+    animals = np.sort(pc.unique(mouse).to_numpy()).astype(np.int64)
+    shape = (frames, len(animals), len(parts))
     if np.prod(shape) > MAX_POINTS:
         raise InputError(path, f"frames x animals x parts is {shape}", f"Split it to under {MAX_POINTS:,} points.")
-    slot = (frame * shape[1] + (np.cumsum(present) - 1)[mouse]) * shape[2] + part_rank[bodypart.indices.to_numpy()]
-
-    point = np.empty(len(table), np.complex64)
-    point.real, point.imag = (_numbers(table, column, path, whole=False) for column in "xy")
+    animal_rank = animals.searchsorted(np.arange(MAX_ANIMALS + 1))
+    part = bodypart.indices.to_numpy()
+    x, y = (_numbers(table, column, path, whole=False) for column in "xy")
     xy = np.full((*shape, 1), complex(np.nan, np.nan), np.complex64)
-    xy.reshape(-1)[slot] = with_missing_as_nan(point[:, None].view(np.float32)).view(np.complex64)[:, 0]
     likelihood = None
     if "likelihood" in table.column_names:
         likelihood = np.full(shape, np.nan, np.float32)
-        likelihood.reshape(-1)[slot] = _numbers(table, "likelihood", path, whole=False)
-    return Tracks(xy.view(np.float32), [str(i) for i in np.flatnonzero(present)], parts.tolist(), likelihood)
+        likelihoods = _numbers(table, "likelihood", path, whole=False)
+    for start in range(0, len(table), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        slot = frame[rows].astype(np.int64) * len(animals) + animal_rank.take(mouse[rows].astype(np.int64))
+        slot = slot * len(parts) + part_rank.take(part[rows])
+        point = with_missing_as_nan(np.column_stack([x[rows], y[rows]]))
+        xy.reshape(-1)[slot] = point.view(np.complex64)[:, 0]
+        if likelihood is not None:
+            likelihood.reshape(-1)[slot] = likelihoods[rows]
+    return Tracks(xy.view(np.float32), [str(animal) for animal in animals], parts.tolist(), likelihood)
 
 
 def write_tracking(path: Path, tracks: Tracks, keep_missing: bool = False, frame_type: type = np.int32) -> None:
@@ -116,7 +125,7 @@ def read_annotation(path: Path) -> pd.DataFrame:
         {
             column: np.array(table[column].to_pylist(), str)
             if column == "action"
-            else _numbers(table, column, path, whole=True)
+            else _numbers(table, column, path, whole=True).astype(np.int64)
             for column in BOUT_COLUMNS
         }
     )

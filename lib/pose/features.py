@@ -11,7 +11,7 @@ from ..data.recording import BODY_NODES, CENTER, NECK, NOSE, SIDE_LEFT, SIDE_RIG
 from ..data.video import Landmark, Pair
 from .columns import ANIMAL, FIXED_POINT, LANDMARK, PAIR, POSTURE, ROLES, ROLLED, ROLLING, Inputs
 from .kernels import inlined, kernel
-from .motion import Motion, half_span, measure_motion
+from .motion import Mapper, Motion, half_span, measure_motion
 from .plane import UNKNOWN, direction, distance_to, dot, known, length, middle_of
 from .sightings import sighting_features
 
@@ -24,10 +24,12 @@ ANIMAL_WIDTH, POSTURE_WIDTH = len(ANIMAL), len(POSTURE)
 class Features:
     """One recording's features at one rate: those that `inputs` names, for any pair and any stretch of steps."""
 
-    def __init__(self, recording: Recording, inputs: Inputs, settings: Settings, steps: int | None = None) -> None:
+    def __init__(
+        self, recording: Recording, inputs: Inputs, settings: Settings, steps: int | None = None, each: Mapper = map
+    ) -> None:
         self.recording, self.inputs = recording, inputs
         self.is_egocentric = settings.view == "egocentric"
-        self.motion = measure_motion(recording, settings.rate, inputs, steps)
+        self.motion = measure_motion(recording, settings.rate, inputs, steps, each)
         self.steps: int = self.motion.axis.shape[1]
 
     def rows(self, pair: Pair, start: int, stop: int) -> np.ndarray:

@@ -28,10 +28,10 @@ MOUSE_LENGTH_CM = 8.0  # nose to tail base; stands in for a missing scale
 
 
 def load_recording(
-    root: Path, video: Video, declarations: Declarations, settings: Settings
+    root: Path, video: Video, declarations: Declarations, settings: Settings, identify: bool = True
 ) -> tuple[Recording, PoseFacts]:
-    path = tracking_path(root, video)
-    return clean_tracks(read_tracking(path), video, declarations, settings, path, root / f"{video.split}.csv")
+    path, table = tracking_path(root, video), root / f"{video.split}.csv"
+    return clean_tracks(read_tracking(path), video, declarations, settings, path, table, identify)
 
 
 def load_slower(root: Path, entry: Entry, declarations: Declarations, settings: Settings, stride: int) -> Recording:
@@ -45,16 +45,25 @@ def load_slower(root: Path, entry: Entry, declarations: Declarations, settings: 
 
 
 def clean_tracks(
-    tracks: Tracks, video: Video, declarations: Declarations, settings: Settings, path: Path, table: Path
+    tracks: Tracks,
+    video: Video,
+    declarations: Declarations,
+    settings: Settings,
+    path: Path,
+    table: Path,
+    identify: bool = True,
 ) -> tuple[Recording, PoseFacts]:
-    """Changes `tracks`. Errors name `path` for a fault of the points, and `table` for one of the rate or the scale."""
+    """Changes `tracks`. Errors name `path` for a fault of the points, and `table` for one of the rate or the scale.
+
+    Without `identify`, the facts have no fingerprint, so they cannot tell whether a model has seen the recording.
+    """
     if not FPS_RANGE[0] <= video.fps <= FPS_RANGE[1]:
         remedy = f"Give the camera's frame rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}; it is never guessed."
         raise InputError(table, f"video {video.id} has frames_per_second {video.fps}", remedy)
     if len(tracks.xy) / video.fps > MAX_FRAMES / 30:
         raise InputError(path, f"lasts over a week at {video.fps} fps", "Check the frame rate, or split the video.")
-    fingerprint = fingerprint_of(tracks)
-    checksum = hashlib.sha1(np.ascontiguousarray(tracks.xy).data).hexdigest()[:12]
+    fingerprint = fingerprint_of(tracks) if identify else ""
+    checksum = hashlib.sha1(np.ascontiguousarray(tracks.xy).data).hexdigest()[:12] if identify else ""
     tracks = _named(_usable(tracks, video, declarations.min_likelihood or 0), video, declarations, path)
     px_per_cm = _scale_from_body(tracks) if video.px_per_cm is None else video.px_per_cm
     if px_per_cm <= 0:

@@ -1,6 +1,7 @@
 """Each animal's motion at the model's rate: resample to about 30 fps, bridge long gaps, and average into steps."""
 
 import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from .plane import UNKNOWN, direction, known, length
 
 FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
 UNSEEN_LIMIT_S = 4.0
+
+
+Mapper = Callable[[Callable[[int], None], range], Iterable[None]]  # `map`, or one that uses several cores
 
 
 class Motion(NamedTuple):
@@ -41,7 +45,9 @@ def half_span(seconds: float, rate: float) -> int:
     return round((seconds * rate - 1) / 2)
 
 
-def measure_motion(recording: Recording, rate: float, inputs: Inputs, steps: int | None = None) -> Motion:
+def measure_motion(
+    recording: Recording, rate: float, inputs: Inputs, steps: int | None = None, each: Mapper = map
+) -> Motion:
     """For the nodes and landmarks of `inputs`. Those that the recording lacks are not present."""
     (frames, animals, _), nodes = recording.seen.shape, len(inputs.nodes)
     steps = steps or count_steps(frames, recording.fps, rate)
@@ -57,17 +63,20 @@ def measure_motion(recording: Recording, rate: float, inputs: Inputs, steps: int
     pose, tracked = as_complex(recording.pose).view(), recording.seen.view()
     pose.flags.writeable = tracked.flags.writeable = False  # one compiled version, for arrays and for mapped files
     stride, scale = recording.fps / fine_fps, 1 / recording.body_length_cm
-    parts_seen = tracked.take(parts, axis=2)
-    # Masked before resampling, or a sample between two frames would take in a filled point.
-    only_seen = np.where(parts_seen, pose.take(parts, axis=2), UNKNOWN)
-    for a in range(animals):
+
+    def measure_animal(a: int) -> None:
+        parts_seen = tracked[:, a : a + 1].take(parts, axis=2)
+        # Masked before resampling, or a sample between two frames would take in a filled point.
+        only_seen = np.where(parts_seen, pose[:, a : a + 1].take(parts, axis=2), UNKNOWN)
+        sighted[a] = resample(only_seen, parts_seen, 0, steps * substeps, stride, scale)[0].reshape(sighted.shape[1:])
         points, fine_seen = resample(pose, tracked, a, steps * substeps, stride, scale)
-        sighted[a] = resample(only_seen, parts_seen, a, steps * substeps, stride, scale)[0].reshape(sighted.shape[1:])
         points, fine_seen = points[order], fine_seen[order]
         points[lacking], fine_seen[lacking] = UNKNOWN, False
         bridge_body(points)
         _average_motion(points, fine_fps, position[a], velocity[a], speed[a], shake[a])
         _average_seen(fine_seen, fine_fps, seen[a], unseen_for[a])
+
+    list(each(measure_animal, range(animals)))
     present, centroid, axis = _body_frames(position)
     covered = centroid[present[..., CENTER]] if present.any() else np.zeros(1, np.complex64)
     (left, right), (top, bottom) = np.percentile([covered.real, covered.imag], [1, 99], axis=1).T.tolist()

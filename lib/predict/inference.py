@@ -27,6 +27,7 @@ from .model_folder import Member
 
 MARGIN = 8  # the outer 1/8 at each end of a window is context only
 CPU_STEPS = 2048  # at a time: what fits the processor's cache
+LONG_FRAMES = 50_000  # in a longer video, each animal's motion gets a core
 
 Rows = Callable[[int, int], np.ndarray]  # from a first step and a stop to stored features
 
@@ -143,13 +144,15 @@ class Predictor:
 
     def __init__(self, members: list[Member], vocabulary: Vocabulary, machine: Settings) -> None:
         self.vocabulary, self.count = vocabulary, len(members)
+        self.workers = worker_count(machine)
         together = groupby(members, key=lambda member: (member.settings, member.inputs, member.tree_shares))
         self.ensembles = [Ensemble(list(group), vocabulary, machine) for _, group in together]
 
     def probabilities(self, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]) -> Iterator[np.ndarray]:
         """float32 [frames] for each of `rows_of(wanted)`; 0 outside the window, and until both animals have come."""
         torch.set_num_threads(1)
-        features = [Features(recording, ensemble.inputs, ensemble.settings) for ensemble in self.ensembles]
+        each = partial(side_by_side, workers=self.workers if entry.pose.frames > LONG_FRAMES else 1)
+        features = [Features(recording, one.inputs, one.settings, each=each) for one in self.ensembles]
         for pair, actions in wanted.items():
             start, stop = entry.span(pair)
             question = Question(actions, self.vocabulary.ids(entry.video, pair), pair[0] == pair[1])

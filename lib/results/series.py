@@ -99,8 +99,9 @@ class Findings:
 
     def if_fair(self, series: Series) -> Series:
         """Labels are no fair sample of a recording if most of their time was chosen by a model, for review."""
-        chosen = within(series.covered, merged(self.video.training_only))
-        if series.source == LABELS and 2 * total(chosen) > total(series.covered):
+        if series.source != LABELS or not self.video.training_only:
+            return series
+        if 2 * total(within(series.covered, merged(self.video.training_only))) > total(series.covered):
             return series.unknown("scored mostly in stretches that a model chose, which are no fair sample")
         return series
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Container
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from ..errors import InputError
 from ..io.files import atomic, checksum, read_cached, write_json
 from ..work.folder import WorkDir
 from ..work.keys import code_digest, digest
-from ..work.parallel import parallel_map, worker_count
+from ..work.parallel import parallel_map
 from ..work.poses import current_catalogue, open_video
 from ..work.runs import Probabilities, current_run
 
@@ -62,8 +61,6 @@ def run_model(model: Path, data: Path, out: Path, machine: Settings, probabiliti
     dataset = read_dataset(data, ("test",))
     detector = load_detector(model, machine)
     warn_of_lost_points(dataset, model)
-    if len(dataset.videos) < worker_count(machine):  # a spare core loads the networks while the videos are read
-        ThreadPoolExecutor(1).submit(detector.predictor)
 
     bouts, warnings = {}, []
     predict = partial(_predict, model.resolve(), machine, data.resolve(), dataset.declarations, bool(probabilities))
@@ -93,8 +90,9 @@ def _predict(
     from ..predict.detector import load_detector
 
     detector = load_detector(model, machine)
+    declarations, settings = detector.declarations(declared), detector.model.settings
     try:
-        entry, recording, remarks = open_video(data, video, detector.declarations(declared), detector.model.settings)
+        entry, recording, remarks = open_video(data, video, declarations, settings, identify=False)
         detector.require_landmarks(entry)
     except InputError as error:
         return error

@@ -35,7 +35,8 @@ class Views:
             return features
         is_absent = features[..., self.names.index("target.is_present")] == 0
         is_lost = features[..., self.names.index("target.center_unseen_for")] >= 1
-        return features.masked_fill(((is_absent | is_lost) & among)[..., None] & self.social, 0)
+        is_gone = ((is_absent | is_lost) & among).to(features.dtype)  # a CPU is slow with masks
+        return features.addcmul(features * self.social.to(features.dtype), is_gone[..., None], value=-1)
 
 
 class Exchanges:

@@ -45,13 +45,13 @@ def open_recording(work: WorkDir, entry: Entry) -> Recording:
 
 
 def open_video(
-    root: Path, video: Video, declarations: Declarations, settings: Settings
+    root: Path, video: Video, declarations: Declarations, settings: Settings, identify: bool = True
 ) -> tuple[Entry, Recording, list["Remark"]]:
     """A video of a data set that has no work folder: what stage 1 would store of it, and remarks on it."""
     from ..io.annotation import with_labels
     from ..pose.loading import load_recording
 
-    recording, facts = load_recording(root, video, declarations, settings)
+    recording, facts = load_recording(root, video, declarations, settings, identify)
     entry, remarks = with_labels(Entry(video, facts), _label_file(root, video))
     return entry, recording, remarks
 
