@@ -11,10 +11,12 @@ import pytest
 import torch
 from pipeline import CHECKOUT, TINY, egogat, finish, newest, refused, snapshot, start, steps
 
+from lib.config import Settings
 from lib.errors import InputError
 from lib.io.files import write_stretches
 from lib.io.tensors import read_tensors
 from lib.training.loop import Plan, fit
+from lib.work import parallel
 from lib.work.folder import open_work
 
 
@@ -111,6 +113,27 @@ def test_torchrun_trains_on_two_processes(small):
     assert finish(process).count("3. training") == 1
     egogat("tune")
     assert newest(Path("work"), "runs/*/run.json")["score"] > 0.5
+
+
+def test_many_videos_go_to_processes_and_give_the_same_output(small, monkeypatch):
+    def outputs(work):
+        egogat("run", "--work", work, "--out", f"{work}/sub.csv", *TINY, *steps(60), "--set=workers=2")
+        egogat("export", "--work", work, "--out", f"{work}/export")
+        egogat("report", "--work", work, "--out", f"{work}/report.html")
+        patterns = ("sub.csv", "model/*", "probabilities/*/*.parquet", "export/*.csv", "export/*/*")
+        return {path.relative_to(work): path.read_bytes() for pattern in patterns for path in Path(work).glob(pattern)}
+
+    on_threads = outputs("few")
+    monkeypatch.setattr(parallel, "MANY", 2)
+    assert os.getpid() not in parallel.parallel_map(lambda _: os.getpid(), range(2), Settings(workers=2), "")
+    assert outputs("many") == on_threads and len(on_threads) > 30
+
+
+def test_worker_processes_follow_a_change_of_folder(tmp_path, monkeypatch):
+    machine = Settings(workers=2, backend="processes")
+    for folder in (tmp_path.parent, tmp_path):
+        monkeypatch.chdir(folder)
+        assert set(parallel.parallel_map(lambda _: Path.cwd(), range(2), machine, "")) == {folder}
 
 
 def test_dask_gives_the_same_output(trained, tmp_path):

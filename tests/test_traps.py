@@ -55,6 +55,18 @@ def test_stage_1_sets_aside_and_says_why(small, capsys):
     assert not list(Path("work/pose").rglob(f"*{videos[1]}*"))  # unlabelled videos cost nothing
 
 
+def test_rows_may_come_in_any_order_and_number(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    values = rng.uniform(1, 9, (50, 2, 3, 3)).astype(np.float32)
+    index = pd.MultiIndex.from_product([range(50), [1, 4], list("abc")], names=["video_frame", "mouse_id", "bodypart"])
+    points = pd.DataFrame(values.reshape(-1, 3), index, ["x", "y", "likelihood"]).reset_index()
+    points.astype({"mouse_id": "uint64"}).sample(frac=1, random_state=0).to_parquet(tmp_path / "a", row_group_size=70)
+    monkeypatch.setattr("lib.io.tracking.BLOCK_ROWS", 64)
+    tracks = read_tracking(tmp_path / "a")
+    assert (tracks.animals, tracks.parts) == (["1", "4"], ["a", "b", "c"])
+    np.testing.assert_array_equal(np.concatenate([tracks.xy, tracks.likelihood[..., None]], axis=-1), values)
+
+
 def test_int16_frames_do_not_overflow_and_absurd_ones_are_refused(tmp_path):
     points = pd.DataFrame(
         {"video_frame": np.int16([32767]), "mouse_id": np.int8([2]), "bodypart": "nose", "x": 3, "y": 4}

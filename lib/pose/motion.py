@@ -14,7 +14,6 @@ from .plane import UNKNOWN, direction, known, length
 FINE_FPS = 30  # frame-to-frame speeds are taken near this rate, so that they mean the same for every camera
 UNSEEN_LIMIT_S = 4.0
 
-
 Mapper = Callable[[Callable[[int], None], range], Iterable[None]]  # `map`, or one that uses several cores
 
 

@@ -35,7 +35,7 @@ def sighting_features(points: np.ndarray, rate: float) -> np.ndarray:
 
 def _measures(samples: np.ndarray, fps: float) -> Iterator[np.ndarray]:
     """[2, parts, samples] -> [samples] for each of `columns.SIGHTING`; NaN where a point that it needs was not seen."""
-    speeds = [_speeds(samples, max(round(seconds * fps), 1), fps) for seconds in SIGHTING_LAGS_S]
+    speeds = [_speeds(samples, max(round(seconds * fps), 1), fps, MAX_MOVE) for seconds in SIGHTING_LAGS_S]
     for at_lag in speeds:
         yield _mean(at_lag.take(BODY, axis=1))
     for at_lag in speeds:
@@ -68,7 +68,7 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _speeds(samples: np.ndarray, lag: int, fps: float) -> np.ndarray:
+def _speeds(samples: np.ndarray, lag: int, fps: float, max_move: float) -> np.ndarray:
     """A point is taken to have come from the nearer of the two places where that part was."""
     speeds = np.full(samples.shape, np.nan, np.float32)
     for animal, part in np.ndindex(samples.shape[:2]):
@@ -76,7 +76,7 @@ def _speeds(samples: np.ndarray, lag: int, fps: float) -> np.ndarray:
         own, other = samples[animal, part], samples[1 - animal, part]
         for t in range(len(now)):
             move = np.fmin(length(now[t] - own[t]), length(now[t] - other[t]))
-            speed[t] = np.sqrt(move * np.float32(fps / lag)) if move < MAX_MOVE else np.float32(np.nan)
+            speed[t] = np.sqrt(move * np.float32(fps / lag)) if move < max_move else np.float32(np.nan)
     return speeds
 
 
@@ -120,7 +120,7 @@ def _sums_before(samples: np.ndarray, substeps: int, reach: int) -> np.ndarray:
         own = np.float32(0)
         for i in range(substeps):
             own += by_step[step, i]
-        total += own
+        total += float(own)
         after[step] = total
     after[len(by_step) :] = total
     return sums

@@ -153,8 +153,8 @@ def _body_axes(points: np.ndarray, stations: np.ndarray) -> np.ndarray:
     Where too few are known the last one stands, so that a lost tail does not take the ears with it.
     """
     axes = np.full(points.shape[1:], UNKNOWN)
-    for frame in range(axes.shape[0]):
-        for animal in range(axes.shape[1]):
+    for frame in range(points.shape[1]):
+        for animal in range(points.shape[2]):
             count, sum_s, sum_ss, sum_p, sum_sp = 0, 0.0, 0.0, 0j, 0j
             for part in range(len(stations)):
                 point, station = points[part, frame, animal], stations[part]
