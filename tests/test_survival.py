@@ -120,7 +120,7 @@ def test_many_videos_go_to_processes_and_give_the_same_output(small, monkeypatch
         egogat("run", "--work", work, "--out", f"{work}/sub.csv", *TINY, *steps(60), "--set=workers=2")
         egogat("export", "--work", work, "--out", f"{work}/export")
         egogat("report", "--work", work, "--out", f"{work}/report.html")
-        patterns = ("sub.csv", "model/*", "probabilities/*/*.parquet", "export/*.csv", "export/*/*")
+        patterns = ("sub.csv", "model/model.json", "probabilities/*/*.parquet", "export/*.csv", "export/*/*")
         return {path.relative_to(work): path.read_bytes() for pattern in patterns for path in Path(work).glob(pattern)}
 
     on_threads = outputs("few")

@@ -53,7 +53,9 @@ def within(spans: np.ndarray, limits: np.ndarray) -> np.ndarray:
 
 def outside(spans: np.ndarray, holes: ArrayLike) -> np.ndarray:
     """The parts of `spans` that lie in none of `holes`."""
-    between = np.concatenate([[0], merged(holes).ravel(), [spans.max(initial=0)]])
+    if not len(holes := merged(holes)):
+        return merged(spans)
+    between = np.concatenate([[0], holes.ravel(), [spans.max(initial=0)]])
     return within(spans, between.reshape(-1, 2))
 
 
@@ -65,4 +67,4 @@ def frames_before(spans: np.ndarray, frames: np.ndarray) -> np.ndarray:
 
 
 def total(spans: np.ndarray) -> int:
-    return int(np.diff(spans).sum())
+    return int((spans[:, 1] - spans[:, 0]).sum())

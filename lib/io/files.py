@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 from ..errors import InputError, file_remedy
 
 PARTIAL = ".partial"
+MIN_MAPPED_BYTES = 200_000  # a smaller file is quicker to read
 
 
 @contextmanager
@@ -88,8 +89,11 @@ def write_stretches(path: Path, shape: tuple[int, ...], dtype: DTypeLike, stretc
 
 
 def map_array(path: Path) -> np.ndarray:
+    """A .npy file as a read-only array."""
     try:
-        return np.asarray(np.load(path, mmap_mode="r"))
+        array = np.asarray(np.load(path, mmap_mode="r" if path.stat().st_size >= MIN_MAPPED_BYTES else None))
+        array.flags.writeable = False
+        return array
     except (ValueError, EOFError) as error:
         raise InputError(path, f"is damaged ({error})", "Delete it, and run the stages again.") from error
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..data.catalogue import Entry
-from ..data.spans import as_mask, merged, outside, runs, within
+from ..data.spans import as_mask, merged, outside, runs, total, within
 from ..data.video import Pair
 
 if TYPE_CHECKING:
@@ -115,9 +115,10 @@ def _uncertain(entry: Entry, prediction: Prediction) -> Iterator[tuple[float, Su
     """
     cell = max(round(STRETCH_S * entry.video.fps / CELLS), 1)
     frames = entry.pose.frames
-    if frames < cell * CELLS:
+    unwatched = outside(prediction.covered, watched_spans(entry, prediction.pair, prediction.action))
+    if total(unwatched) < cell * CELLS:
         return
-    is_open = as_mask(outside(prediction.covered, watched_spans(entry, prediction.pair, prediction.action)), frames)
+    is_open = as_mask(unwatched, frames)
 
     def cells(values: np.ndarray) -> np.ndarray:
         return values[: frames - frames % cell].reshape(-1, cell)

@@ -144,6 +144,8 @@ class Sampler:
 
 def _frequency(targets: Arrays) -> np.ndarray:
     """Each action's share of the time in which it was scored."""
-    filled = sum(targets[i].clip(min=0).sum(axis=0, dtype=np.int64) for i in range(len(targets)))
-    scored = sum((targets[i] >= 0).sum(axis=0) for i in range(len(targets)))
+    filled, scored = np.zeros((2, targets[0].shape[1]), np.int64)
+    for own in (targets[i] for i in range(len(targets))):
+        filled += own.clip(min=0).sum(axis=0, dtype=np.int64)
+        scored += (own >= 0).sum(axis=0)
     return filled / FULL / np.maximum(scored, 1)

@@ -6,6 +6,7 @@ mostly Python, at which two threads are slower than one. So many videos go to pr
 
 import gc
 import os
+import pickle
 import threading
 import time
 import warnings
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +25,7 @@ from ..errors import InputError
 T = TypeVar("T")
 MAX_DEFAULT_WORKERS = 8  # each holds a whole video, so a large machine would otherwise need memory to match
 MANY = 250  # items, from which processes are quicker than threads
+IDLE_S = 60  # after which a process ends, and frees its memory
 
 
 def worker_count(settings: Settings) -> int:
@@ -39,16 +42,21 @@ def on_this_machine(settings: Settings) -> Settings:
 def parallel_map(
     function: Callable[[Any], T], items: Sequence[Any], settings: Settings, description: str
 ) -> Iterator[T]:
-    """Results in the order of `items`, under a progress bar. `function` is pickled anew for every few items."""
+    """Results in the order of `items`, under a progress bar."""
     if not items:
         return
+    import cloudpickle
     import joblib
 
+    workers = min(worker_count(settings), len(items))
+    wants_processes = settings.backend == "processes" or (settings.backend == "auto" and len(items) >= MANY)
     with ExitStack() as stack:
-        options: dict[str, Any] = {"backend": "threading", "n_jobs": min(worker_count(settings), len(items))}
-        if settings.backend == "processes" or (settings.backend == "auto" and len(items) >= MANY):
-            options |= {"backend": "loky", "initializer": _start_worker, "initargs": (Path.cwd(),)}
-            # A worker that has grown, be it by importing torch, is replaced between two items, and nothing is lost.
+        options: dict[str, Any] = {"backend": "threading", "n_jobs": workers}
+        if wants_processes and workers > 1:
+            function = partial(_call_pickled, cloudpickle.dumps(function))
+            options |= {"backend": "loky", "idle_worker_timeout": IDLE_S}
+            options |= {"initializer": _start_worker, "initargs": (Path.cwd(),)}
+            # A worker that is idle, or has grown by importing torch, is replaced between two items. Nothing is lost.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         elif settings.backend not in LOCAL_BACKENDS:
             stack.enter_context(_dask_client(settings.backend))
@@ -73,6 +81,14 @@ def _dask_client(address: str) -> Any:
         return Client(address)
     except (OSError, ValueError) as error:
         raise InputError(address, "no dask scheduler answers", "Start one, or use --set backend=threads.") from error
+
+
+def _call_pickled(function: bytes, item: Any) -> Any:
+    """A function may hold whole networks, so it is pickled once, and not anew for every few items."""
+    return _unpickled(function)(item)
+
+
+_unpickled = lru_cache(maxsize=1)(pickle.loads)
 
 
 def _start_worker(folder: Path) -> None:
