@@ -1,8 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that help and reruns are quick."""
 
 import argparse
-import atexit
-import gc
 import io
 import sys
 from collections.abc import Callable
@@ -12,8 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .config import GARBAGE_THRESHOLD, PRESETS, checked, make_settings
+from .config import PRESETS, checked, make_settings
 from .errors import InputError, command_line, file_remedy
+from .garbage import collect_garbage_seldom
 
 if TYPE_CHECKING:
     from .work.folder import WorkDir
@@ -307,8 +306,7 @@ def _discover(args: Arguments) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    gc.set_threshold(GARBAGE_THRESHOLD)
-    atexit.register(gc.freeze)  # or the last search, among torch's many objects, would delay leaving
+    collect_garbage_seldom()
     parser = argparse.ArgumentParser(prog=command_line(), description="Behaviour from the pose of interacting rodents.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (function, options) in COMMANDS.items():

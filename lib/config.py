@@ -9,7 +9,6 @@ from typing import Any
 from .errors import InputError
 
 VERSION = "0.4.0"
-GARBAGE_THRESHOLD = 50_000  # new objects; searching for garbage as often as Python does adds a second to torch's import
 LOCAL_BACKENDS = ("auto", "threads", "processes")
 
 

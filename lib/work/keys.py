@@ -16,7 +16,7 @@ from ..io.files import PARTIAL, read_cached, write_json
 
 PACKAGE = Path(__file__).parents[1]
 # Settings enter a key by their values. Messages, and where and on how many cores work is done, change no result.
-NOT_RESULTS = ("config", "console", "errors", "work.folder", "work.keys", "work.parallel")
+NOT_RESULTS = ("config", "console", "errors", "garbage", "work.folder", "work.keys", "work.parallel")
 VERSION = re.compile(r"([^.]+)\.([0-9a-f]{12})(?:\.[a-z]+)?\.(?:npy|json)")
 LEFTOVER = re.compile(rf"\..+\.\d+\{PARTIAL}\.(?:npy|json)")
 ON_IMPORT = ""  # the name under which a module's statements that define nothing are kept

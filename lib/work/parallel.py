@@ -4,7 +4,6 @@ Threads start at once, and serve for long videos, since the kernels release the 
 mostly Python, at which two threads are slower than one. So many videos go to processes, which pay for their start.
 """
 
-import gc
 import os
 import pickle
 import threading
@@ -18,9 +17,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..config import GARBAGE_THRESHOLD, LOCAL_BACKENDS, Settings
+from ..config import LOCAL_BACKENDS, Settings
 from ..console import progress
 from ..errors import InputError
+from ..garbage import collect_garbage_seldom
 
 T = TypeVar("T")
 MAX_DEFAULT_WORKERS = 8  # each holds a whole video, so a large machine would otherwise need memory to match
@@ -94,7 +94,7 @@ _unpickled = lru_cache(maxsize=1)(pickle.loads)
 def _start_worker(folder: Path) -> None:
     """Workers are kept for the next call, unless that comes from another folder, where paths mean something else."""
     os.chdir(folder)
-    gc.set_threshold(GARBAGE_THRESHOLD)
+    collect_garbage_seldom()
     _end_with_parent()
 
 
