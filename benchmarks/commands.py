@@ -4,6 +4,7 @@ import argparse
 import re
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from lib.io.files import read_json
 from lib.simulate.labs import Lab
@@ -28,8 +29,8 @@ STAGES = ("01_preprocess", "02_features", "03_train", "04_tune_thresholds", "05_
 OTHERS = ("rerun", "score", "check", "import", "export", "report", "discover")
 SHORT_TRAINING = "max_steps=200"  # for each input: stage 3's time is otherwise mostly that of its updates
 MODELS = {  # the length of training does not change how fast a model predicts
-    "default": ([], "auto"),
     "float32": ([], "float32"),
+    "default": ([], "auto"),
     "best, float32": (["--preset=best", "--set=max_steps=20"], "float32"),
 }
 API = """
@@ -37,6 +38,12 @@ import sys, time, lib
 started = time.perf_counter(); model = lib.load_model(sys.argv[1]); times = [time.perf_counter()]
 for _ in range(2): model.predict(sys.argv[2], 30, 9.2); times.append(time.perf_counter())
 print(f"load {times[0] - started:.2f} s, first call {times[1] - times[0]:.2f} s, second {times[2] - times[1]:.2f} s")
+"""
+AGAIN = """
+import sys, time, lib.cli
+for workers in (2, *(1, 2) * 3):
+    started = time.perf_counter(); lib.cli.main([*sys.argv[1:], f"--set=workers={workers}"])
+    print(f"took {time.perf_counter() - started:.3f}")
 """
 
 
@@ -79,23 +86,27 @@ def count_frames(folder: Path, *splits: str) -> int:
 
 
 def against_baseline(root: Path, results: dict[str, dict[str, Measurement]]) -> None:
+    """Predicting is the baseline's last step, and ours follows at once, since a shared machine's speed drifts."""
+    inputs.repeated(SHARED / "rats", root / "unseen", 10, all_as_test=True)
+    whole_runs = {}
+    for name, (options, precision) in reversed(MODELS.items()):
+        places = "--data", SHARED / "rats", "--work", root / name, "--out", root / "x.csv"
+        whole_runs[name] = egogat("run", *places, f"--set=precision={precision}", *options)
     baseline = measure(SHARED.parent / "plain_baseline.py", SHARED / "rats", root / "baseline.csv")
     features_s, _, prediction_s = map(float, re.findall(r": ([\d.]+) s", baseline.output))
     train, test = count_frames(root / "rats", "train"), count_frames(root / "rats", "test")
-    inputs.repeated(SHARED / "rats", root / "unseen", 10, all_as_test=True)
 
     def print_rates(job: str, ours: float, theirs: float) -> None:
         print_row(job, f"{ours:,.0f} frames/s", f"{theirs:,.0f} frames/s", f"{ours / theirs:.1f} times")
 
+    for name, (options, precision) in MODELS.items():
+        took = predict(root / name / "model", root / "unseen", f"--set=precision={precision}")
+        print_rates(f"05_predict.py --model, {name} ({took})", 10 * (train + test) / took.seconds, test / prediction_s)
+        if not options:
+            whole = whole_runs[name]
+            print_row(f"whole run, {name}", whole, baseline, f"{baseline.seconds / whole.seconds:.1f} times")
     preparing_s = sum(results["rats-x10"][stage].seconds for stage in STAGES[:2])
     print_rates("stages 1 and 2", 10 * train / preparing_s, train / features_s)
-    for name, (options, precision) in MODELS.items():
-        work, machine = root / name, f"--set=precision={precision}"
-        whole = egogat("run", "--data", SHARED / "rats", "--work", work, "--out", root / "x.csv", machine, *options)
-        if not options:
-            print_row(f"whole run, {name}", whole, baseline, f"{baseline.seconds / whole.seconds:.1f} times")
-        took = predict(work / "model", root / "unseen", machine)
-        print_rates(f"05_predict.py --model, {name} ({took})", 10 * (train + test) / took.seconds, test / prediction_s)
     recording = next((SHARED / "rats/test_tracking").rglob("*.parquet"))
     calls = measure("-Wignore", "-c", API, root / "default/model", recording)
     print_row("Python API, one rat video", calls.output.strip())
@@ -106,9 +117,22 @@ def predict(model: Path, data: Path, *options: str) -> Measurement:
 
 
 def time_one_video(folder: Path) -> None:
-    """The one test video of this input, with one worker and with two."""
-    one, two = (predict(folder / "work/model", folder / "data", f"--set=workers={count}") for count in (1, 2))
-    print_row("one long video, 1 worker and 2", one, two, f"{one.seconds / two.seconds:.2f} times")
+    """The one test video of this input, with one worker and with two, in turns. Each time is the median of three."""
+    model, data = folder / "work/model", folder / "data"
+    whole = [predict(model, data, f"--set=workers={count}").seconds for count in (1, 2) * 3]
+    again = measure("-c", AGAIN, "predict", "--model", model, "--data", data, "--out", data / "submission.csv")
+    started_up = [float(seconds) for seconds in re.findall(r"took ([\d.]+)", again.output)]
+    for job, times in {"whole process": whole, "after start-up": started_up[1:]}.items():
+        one, two = median(times[::2]), median(times[1::2])
+        print_row(f"one long video, 1 worker and 2, {job}", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f} times")
+
+
+def time_same_videos(folder: Path) -> None:
+    """Stage 5 and `export`, when each has to predict every video of this input."""
+    model, data = folder / "work/model", folder / "unseen"
+    inputs.repeated(folder / "data", data, 1, all_as_test=True)
+    stage, export = predict(model, data), egogat("export", "--model", model, "--data", data, "--out", data / "export")
+    print_row("all short videos, stage 5 and export", stage, export, f"{export.seconds / stage.seconds:.2f} times")
 
 
 def main() -> None:
@@ -127,6 +151,8 @@ def main() -> None:
         results = {name: time_commands(name, root / name, args.skip, settings) for name in names}
         if "5-hours" in results:
             time_one_video(root / "5-hours")
+        if "2000-short" in results:
+            time_same_videos(root / "2000-short")
         if {"rats", "rats-x10"} <= results.keys() and "baseline" not in args.skip:
             against_baseline(root, results)
 
