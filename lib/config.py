@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import InputError
 
-VERSION = "0.4.0"
+VERSION = "0.4.1"
 LOCAL_BACKENDS = ("auto", "threads", "processes")
 
 

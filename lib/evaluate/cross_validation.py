@@ -10,7 +10,6 @@ from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from ..config import Settings
 from ..console import say, warn
@@ -206,7 +205,6 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
 
 
 def _predict_stream(ensembles: dict[int, Ensemble], design: Design, dealt: tuple[Stream, list[Block]]) -> HeldOut:
-    torch.set_num_threads(1)
     stream, blocks = dealt
     entry, pair, rows = stream.entry, stream.pair, map_array(stream.features)
     actions = entry.scored_actions(design.vocabulary.actions)[pair]

@@ -67,6 +67,7 @@ class Ensemble:
 
         Windows overlap, and each step is read from the middle of one. A long video's stretches run side by side.
         """
+        torch.set_num_threads(1)  # videos run side by side too, and a result must not depend on how many do
         window = min(max(self.settings.prediction_window, self.settings.window), steps)
         margin = window // MARGIN
         hop = window - 2 * margin
@@ -95,7 +96,7 @@ class Ensemble:
     @torch.inference_mode()
     def _stretch(self, rows: Rows, window: int, question: Question, starts: Tensor) -> Tensor:
         """[windows, T, 2, actions]"""
-        torch.set_num_threads(1)  # stretches run side by side, and a result must not depend on how many do
+        torch.set_num_threads(1)  # each thread has its own number
         stored = rows(int(starts[0]), int(starts[-1]) + window)
         index = starts[:, None] - starts[0] + torch.arange(window)
         on_device = torch.tensor(stored, device=self.device)
@@ -150,7 +151,6 @@ class Predictor:
 
     def probabilities(self, entry: Entry, recording: Recording, wanted: dict[Pair, list[str]]) -> Iterator[np.ndarray]:
         """float32 [frames] for each of `rows_of(wanted)`; 0 outside the window, and until both animals have come."""
-        torch.set_num_threads(1)
         each = partial(side_by_side, workers=self.workers if entry.pose.frames > LONG_FRAMES else 1)
         features = [Features(recording, one.inputs, one.settings, each=each) for one in self.ensembles]
         for pair, actions in wanted.items():
