@@ -1,5 +1,6 @@
 """Which changes to the source make a cached artifact, or a compiled kernel, out of date."""
 
+import ast
 import shutil
 
 import pytest
@@ -108,6 +109,13 @@ def test_each_stage_is_keyed_by_what_it_runs():
     assert {"model", "training.loop", "training.loss", "training.splits"} <= weights
     assert not {"predict.decode", "predict.inference", "evaluate.metric", "config"} & weights
     assert "predict.decode" in tuning and "training.loop" not in tuning
+
+
+@pytest.mark.parametrize("module", ["pose.features", "pose.sightings", "pose.motion"])
+def test_no_feature_is_computed_by_code_outside_the_key(module):
+    functions = [name for name, own in keys._definitions(module).items() if isinstance(own[0], ast.FunctionDef)]
+    reached = keys.reachable_code(streams.FEATURE_CODE, keys.NOT_RESULTS)
+    assert functions and {f"{module}.{name}" for name in functions} <= set(reached)
 
 
 KERNELS = {

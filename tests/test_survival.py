@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -127,6 +128,20 @@ def test_many_videos_go_to_processes_and_give_the_same_output(small, monkeypatch
     monkeypatch.setattr(parallel, "MANY", 2)
     assert os.getpid() not in parallel.parallel_map(lambda _: os.getpid(), range(2), Settings(workers=2), "")
     assert outputs("many") == on_threads and len(on_threads) > 30
+
+
+@pytest.mark.parametrize(("backend", "most"), [("threads", 3), ("processes", 1)])
+def test_long_videos_together_use_no_more_threads_than_there_are_workers(backend, most):
+    def part(_):
+        time.sleep(0.01)
+        return threading.current_thread().name
+
+    def video(_):
+        return set(parallel.side_by_side(part, range(6), 3))
+
+    parallel.side_by_side(part, range(2), 3)
+    used = set().union(*parallel.parallel_map(video, range(3), Settings(workers=3, backend=backend), ""))
+    assert 0 < len(used) <= most
 
 
 def test_worker_processes_follow_a_change_of_folder(tmp_path, monkeypatch):

@@ -41,8 +41,15 @@ class Features:
         first, last = max(start - context, 0), min(stop + context, self.steps)
         partners = _partners(self.motion, *pair, first, last)
         stored = np.empty((stop - start, len(self.inputs.stored)), np.int16)
+        groups = {
+            "nodes": self._nodes,
+            "animals": self._animals,
+            "distances": self._distances,
+            "sightings": self._sightings,
+            "landmarks": self._landmarks,
+        }
         for group, picks in self.inputs.picks.items():
-            values = getattr(self, f"_{group}")(pair[0], partners, first)
+            values = groups[group](pair[0], partners, first)
             _store(values[start - first : stop - first], picks, stored)
         return stored
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +26,10 @@ T = TypeVar("T")
 MAX_DEFAULT_WORKERS = 8  # each holds a whole video, so a large machine would otherwise need memory to match
 MANY = 250  # items, from which processes are quicker than threads
 IDLE_S = 60  # after which a process ends, and frees its memory
+
+_in_worker = threading.Event()
+_threads = cache(ThreadPoolExecutor)
+_unpickled = lru_cache(maxsize=1)(pickle.loads)
 
 
 def worker_count(settings: Settings) -> int:
@@ -54,7 +58,7 @@ def parallel_map(
         options: dict[str, Any] = {"backend": "threading", "n_jobs": workers}
         if wants_processes and workers > 1:
             function = partial(_call_pickled, cloudpickle.dumps(function))
-            options |= {"backend": "loky", "idle_worker_timeout": IDLE_S}
+            options |= {"backend": joblib.parallel.LokyBackend(inner_max_num_threads=1), "idle_worker_timeout": IDLE_S}
             options |= {"initializer": _start_worker, "initargs": (Path.cwd(),)}
             # A worker that is idle, or has grown by importing torch, is replaced between two items. Nothing is lost.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
@@ -67,11 +71,10 @@ def parallel_map(
 
 
 def side_by_side(function: Callable[[Any], T], items: Sequence[Any], workers: int) -> list[T]:
-    """For the parts of one video, on threads."""
-    if min(workers, len(items)) < 2:
+    """For the parts of one video. All videos share the threads, and worker processes have no core to spare."""
+    if min(workers, len(items)) < 2 or _in_worker.is_set():
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as threads:
-        return list(threads.map(function, items))
+    return list(_threads(workers).map(function, items))
 
 
 def _dask_client(address: str) -> Any:
@@ -88,12 +91,10 @@ def _call_pickled(function: bytes, item: Any) -> Any:
     return _unpickled(function)(item)
 
 
-_unpickled = lru_cache(maxsize=1)(pickle.loads)
-
-
 def _start_worker(folder: Path) -> None:
     """Workers are kept for the next call, unless that comes from another folder, where paths mean something else."""
     os.chdir(folder)
+    _in_worker.set()
     collect_garbage_seldom()
     _end_with_parent()
 
