@@ -145,7 +145,7 @@ def _try_decodings(
 
 def _level(probabilities: np.ndarray) -> np.ndarray:
     """The highest of `THRESHOLDS` that each passes."""
-    return np.minimum((np.sqrt(probabilities) * LEVELS).astype(np.int16), LEVELS - 1)
+    return (np.sqrt(probabilities) * LEVELS).astype(np.int16).clip(0, LEVELS - 1)
 
 
 def choose(sample: Sample, settings: Settings, for_reports: bool, kept: ArrayLike = (1, 1)) -> Threshold:
