@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -24,8 +23,6 @@ MAX_OVERLAP = 0.05  # of the rarer action's time; so little is a slip at the edg
 
 Totals = dict[LabAction, np.ndarray]  # [2, 2]: an action decoded alone, and among its rivals; its frames, and its bouts
 PartSample = tuple[LabAction, int, Sample]
-Dealt = tuple[Entry, list[Block]]
-HeldOut = Callable[[Entry], np.ndarray | None]
 Overlap = tuple[str, int, dict[Rivalry, np.ndarray]]  # lab, part and `_overlaps`
 
 
@@ -47,7 +44,7 @@ def row_labels(entry: Entry, actions: Container[str]) -> tuple[list[PairAction],
 def fit_decoders(
     entries: list[Entry],
     blocks: dict[int, list[Block]],
-    held_out: HeldOut,
+    held_out: Callable[[Entry], np.ndarray | None],
     vocabulary: Vocabulary,
     settings: Settings,
 ) -> tuple[Decoder, dict[int, Decoder]]:
@@ -55,9 +52,8 @@ def fit_decoders(
 
     `held_out` gives a video's probabilities for its `row_labels`, or None if it has none.
     """
-    trials, fitting = _Trials(held_out, vocabulary, settings), _Fitting(vocabulary, settings)
-    videos = [(entry, blocks[entry.video.id]) for entry in entries]
-    for samples, overlaps in parallel_map(trials.read_labels, videos, settings, "bout lengths"):
+    fitting = _Fitting(blocks, vocabulary, settings)
+    for samples, overlaps in parallel_map(fitting.read_labels, entries, settings, "bout lengths"):
         fitting.add(samples)
         fitting.overlaps += overlaps
     parts = sorted({block.fold for own in blocks.values() for block in own})
@@ -67,13 +63,13 @@ def fit_decoders(
         for (lab, action), sample in chosen.items():
             is_pooled = sample is chosen[ALL_LABS, action]
             grids[ALL_LABS if is_pooled else lab, action].add(sample.grid(settings.for_lab(lab)))
-    for samples in parallel_map(partial(trials.try_grids, grids), videos, settings, "thresholds"):
+    for samples in parallel_map(partial(fitting.try_grids, held_out, grids), entries, settings, "thresholds"):
         fitting.add(samples)
 
     # Each action was tried alone. A second choice makes up for what the first one's rivals took from it.
     first = {left_out: fitting.decoder_without(left_out, {}) for left_out in (None, *parts)}
     totals: dict[int | None, Totals] = {left_out: {} for left_out in first}
-    for found in parallel_map(partial(trials.try_together, first), videos, settings, "overlaps"):
+    for found in parallel_map(partial(fitting.try_together, held_out, first), entries, settings, "overlaps"):
         for left_out, (lab, action), amounts in found:
             for key in {(lab, action), (ALL_LABS, action)}:
                 totals[left_out][key] = totals[left_out].get(key, 0) + amounts
@@ -81,40 +77,42 @@ def fit_decoders(
     return fitting.decoder_without(None, totals[None]), without
 
 
-@dataclass(frozen=True)
-class _Trials:
-    """What one video's labels and held-out probabilities show, part by part."""
+class _Fitting:
+    """What the labels and the held-out probabilities show, kept apart by part."""
 
-    held_out: HeldOut
-    vocabulary: Vocabulary
-    settings: Settings
+    def __init__(self, blocks: dict[int, list[Block]], vocabulary: Vocabulary, settings: Settings) -> None:
+        self.blocks, self.vocabulary, self.settings = blocks, vocabulary, settings
+        self.samples = defaultdict[LabAction, dict[int, Sample]](dict)
+        self.overlaps: list[Overlap] = []
 
-    def labels_by_part(
-        self, entry: Entry, blocks: list[Block]
-    ) -> tuple[list[PairAction], list[tuple[int, slice, np.ndarray]]]:
+    def add(self, samples: list[PartSample]) -> None:
+        for key, part, sample in samples:
+            self.samples[key].setdefault(part, Sample()).add(sample)
+
+    def labels_by_part(self, entry: Entry) -> tuple[list[PairAction], list[tuple[int, slice, np.ndarray]]]:
         """A video's rows; and each of its parts, that part's frames, and their labels where they are of the part."""
         rows, labels = row_labels(entry, self.vocabulary.actions)
         is_fair = as_mask(entry.fair_spans(), entry.pose.frames)
         fair, unfair = (np.where(mask, labels, np.int8(-1)) for mask in (is_fair, ~is_fair))
+        blocks = self.blocks[entry.video.id]
         parts = [(part, slice(start, stop), fair[:, start:stop]) for _, start, stop, part in blocks]
         return rows, parts + [(UNFAIR, slice(None), unfair)] * bool((unfair >= 0).any())
 
-    def read_labels(self, dealt: Dealt) -> tuple[list[PartSample], list[Overlap]]:
-        video = dealt[0].video
-        rows, parts = self.labels_by_part(*dealt)
+    def read_labels(self, entry: Entry) -> tuple[list[PartSample], list[Overlap]]:
+        (rows, parts), video = self.labels_by_part(entry), entry.video
         samples, overlaps = [], []
         for part, _, labels in parts:
             samples += [((video.lab, row[1]), part, Sample.of_labels(own, video.fps)) for row, own in zip(rows, labels)]
             overlaps.append((video.lab, part, _overlaps(rows, labels, self.vocabulary.undirected)))
         return samples, overlaps
 
-    def try_grids(self, grids: dict[LabAction, set[Grid]], dealt: Dealt) -> list[PartSample]:
+    def try_grids(
+        self, held_out: Callable[[Entry], np.ndarray | None], grids: dict[LabAction, set[Grid]], entry: Entry
+    ) -> list[PartSample]:
         """The grids of the video's lab, and those of all labs together."""
-        entry, blocks = dealt
-        if (probabilities := self.held_out(entry)) is None:
+        if (probabilities := held_out(entry)) is None:
             return []
-        rows, parts = self.labels_by_part(entry, blocks)
-        lab, fps = entry.video.lab, entry.video.fps
+        (rows, parts), lab, fps = self.labels_by_part(entry), entry.video.lab, entry.video.fps
         smoothing = self.settings.for_lab(lab).smoothing
         samples = defaultdict[tuple[str, int], Sample](Sample)
         for i, (_, action) in enumerate(rows):
@@ -126,15 +124,13 @@ class _Trials:
         return [((lab, action), part, sample) for (action, part), sample in samples.items()]
 
     def try_together(
-        self, decoders: dict[int | None, Decoder], dealt: Dealt
+        self, held_out: Callable[[Entry], np.ndarray | None], decoders: dict[int | None, Decoder], entry: Entry
     ) -> list[tuple[int | None, LabAction, np.ndarray]]:
         """For each decoder and row, the `Totals` of the fair time that the decoder may see."""
-        entry, blocks = dealt
         lab = entry.video.lab
-        if not self.settings.for_lab(lab).match_labels or (probabilities := self.held_out(entry)) is None:
+        if not self.settings.for_lab(lab).match_labels or (probabilities := held_out(entry)) is None:
             return []
-        rows, parts = self.labels_by_part(entry, blocks)
-        found = []
+        (rows, parts), found = self.labels_by_part(entry), []
         for left_out, decoder in decoders.items():
             seen = [(frames, labels) for part, frames, labels in parts if part not in (left_out, UNFAIR)]
             if not (rows and seen):
@@ -148,19 +144,6 @@ class _Trials:
                 amounts = np.array([(np.count_nonzero(mask), len(runs(mask))) for mask in masks])
                 found.append((left_out, (lab, action), amounts))
         return found
-
-
-class _Fitting:
-    """What all videos show, kept apart by part, and the decoders that follow from it."""
-
-    def __init__(self, vocabulary: Vocabulary, settings: Settings) -> None:
-        self.vocabulary, self.settings = vocabulary, settings
-        self.samples = defaultdict[LabAction, dict[int, Sample]](dict)
-        self.overlaps: list[Overlap] = []
-
-    def add(self, samples: list[PartSample]) -> None:
-        for key, part, sample in samples:
-            self.samples[key].setdefault(part, Sample()).add(sample)
 
     def samples_without(self, left_out: int | None) -> dict[LabAction, Sample]:
         """What decides each action that a lab shows: its own bouts if they are enough, and else those of all labs."""

@@ -188,8 +188,8 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
         blocks_of[block.video].append(block)
     held_out = {stream.targets: stream for job in jobs for stream in job.held_out}.values()
     streams = [stream for stream in held_out if stream.pair in stream.entry.scored_actions(vocabulary.actions)]
-    dealt = [(stream, blocks_of[stream.entry.video.id]) for stream in streams]
-    found = list(parallel_map(partial(_predict_stream, ensembles, design), dealt, settings, "held-out videos"))
+    predict = partial(_predict_stream, ensembles, blocks_of, design)
+    found = list(parallel_map(predict, streams, settings, "held-out videos"))
     shares = {action: _tree_shares(action, found) for action in sorted(tried)}
     for stream, actions, by_step, folds, _ in found:
         mixed = np.empty_like(by_step[0])
@@ -204,13 +204,15 @@ def _store_held_out(jobs: list[MemberJob], blocks: list[Block], design: Design, 
     return {action: without[None] for action, without in shares.items()}
 
 
-def _predict_stream(ensembles: dict[int, Ensemble], design: Design, dealt: tuple[Stream, list[Block]]) -> HeldOut:
-    stream, blocks = dealt
+def _predict_stream(
+    ensembles: dict[int, Ensemble], blocks_of: dict[int, list[Block]], design: Design, stream: Stream
+) -> HeldOut:
     entry, pair, rows = stream.entry, stream.pair, map_array(stream.features)
     actions = entry.scored_actions(design.vocabulary.actions)[pair]
     question = Question(
         actions, design.vocabulary.ids(entry.video, pair), pair[0] == pair[1], SWAPPED * stream.is_swapped
     )
+    blocks = blocks_of[entry.video.id]
     frames = (np.arange(len(rows)) + 0.5) * entry.video.fps / design.settings.rate
     block_of_step = np.searchsorted([block.start for block in blocks], frames, "right") - 1
     folds = np.array([block.fold for block in blocks], np.int8)[block_of_step]

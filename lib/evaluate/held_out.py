@@ -24,7 +24,7 @@ from ..work.parallel import on_this_machine, parallel_map
 from ..work.runs import Run, Training, data_key
 from . import trust
 from .blending import Blend
-from .cross_fitting import Dealt, deal_parts, fit_decoders, row_labels
+from .cross_fitting import deal_parts, fit_decoders, row_labels
 from .metric import frame_counts, overall_score, print_scores, score_table
 
 
@@ -49,12 +49,10 @@ def tune_and_score(work: WorkDir, catalogue: Catalogue, blend: Blend, run: Run, 
 
     decoder, without = fit_decoders(catalogue.labelled, blocks, probabilities, vocabulary, settings)
 
-    def decode(dealt: Dealt) -> Decoded:
-        entry, own_blocks = dealt
-        return decode_held_out(entry, blend.held_out(entry, vocabulary), own_blocks, without, vocabulary)
+    def decode(entry: Entry) -> Decoded:
+        return decode_held_out(entry, blend.held_out(entry, vocabulary), blocks[entry.video.id], without, vocabulary)
 
-    videos = [(entry, blocks[entry.video.id]) for entry in entries]
-    decoded = list(parallel_map(decode, videos, settings, "held-out bouts"))
+    decoded = list(parallel_map(decode, entries, settings, "held-out bouts"))
     counts = frame_counts(*(_table(entries, decoded, kind) for kind in ("true", "submitted")))
     counts["lab"] = counts.video_id.map({entry.video.id: entry.video.lab for entry in entries})
     scores = score_table(counts)
